@@ -1,0 +1,27 @@
+//! Thin, safe wrappers of the system calls that std lacks. Nothing here knows about the loop.
+#![allow(unsafe_code)]
+
+pub(crate) mod net;
+pub(crate) mod process;
+pub(crate) mod signal;
+pub(crate) mod splice;
+pub(crate) mod stdio;
+#[cfg(feature = "pool")]
+pub(crate) mod worker;
+
+use std::io;
+
+/// Turns a system call's `-1` into the error that `errno` holds.
+pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
+    if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Makes `call` again for as long as a signal interrupts it.
+pub(crate) fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}

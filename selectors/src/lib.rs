@@ -1,0 +1,1 @@
+//! Level-triggered readiness for file descriptors.

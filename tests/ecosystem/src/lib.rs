@@ -1,0 +1,1 @@
+//! Tests of other libraries on selio; see the `tests` folder beside this one.
