@@ -1,0 +1,249 @@
+//! The bookkeeping that all back ends share. The table and the kernel always agree: the back end is asked first, and
+//! the table changes only if it said yes.
+
+use std::fmt;
+use std::io::ErrorKind;
+use std::time::{Duration, Instant};
+
+use crate::backend::Backend;
+use crate::error::{Error, RegisterError};
+use crate::events::Events;
+use crate::ready::Ready;
+use crate::sys::{self, AsFd, Poller, RawFd};
+use crate::table::{Entry, Keys, SelectorKey, Table};
+
+/// CPython's name for the best selector of the platform, which is what [`Selector::new`] makes.
+pub type DefaultSelector<F, T = ()> = Selector<F, T>;
+
+// ANCHOR: selector
+/// Watches file objects of type `F`, each with data of type `T`.
+///
+/// The selector holds each file object (owned, shared through an `Rc`, or borrowed) and lends it only as `&F`, so safe
+/// code cannot close a descriptor that is registered. To watch several types, use an enum or `Box<dyn AsFd>`.
+pub struct Selector<F, T = ()> {
+    backend: Backend,
+    // Declared before `table`, so that the kernel forgets the descriptors before they are closed.
+    poller: Box<dyn Poller>,
+    table: Table<F, T>,
+    /// How many times `select` has been called.
+    round: u64,
+}
+// ANCHOR_END: selector
+
+impl<F: AsFd, T> Selector<F, T> {
+    /// Makes a selector on the best back end that works here: kqueue, epoll or /dev/poll, then poll, then select.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`] if the process is out of descriptors or memory.
+    pub fn new() -> Result<Self, Error> {
+        let (backend, poller) = Backend::open_best()?;
+        Ok(Selector { backend, poller, table: Table::new(), round: 0 })
+    }
+
+    /// Makes a selector on the given back end.
+    ///
+    /// # Errors
+    /// [`Error::Unavailable`] if it does not work here.
+    pub fn with_backend(backend: Backend) -> Result<Self, Error> {
+        Ok(Selector { backend, poller: backend.open()?, table: Table::new(), round: 0 })
+    }
+
+    // ANCHOR: register
+    /// Starts watching `fileobj` for `events`, and returns the descriptor that names its key.
+    ///
+    /// # Errors
+    /// [`Error::EmptyMask`], [`Error::AlreadyRegistered`], [`Error::NotPollable`], [`Error::OutOfRange`] or
+    /// [`Error::Watch`], together with `fileobj` and `data`.
+    pub fn register(
+        &mut self,
+        fileobj: F,
+        events: Events,
+        data: T,
+    ) -> Result<RawFd, RegisterError<F, T>> {
+        let fd = sys::raw_fd(&fileobj);
+        let added = if events.is_empty() {
+            Err(Error::EmptyMask { fd })
+        } else if self.table.get(fd).is_some() {
+            Err(Error::AlreadyRegistered { fd })
+        } else {
+            self.poller.add(fd, events).map_err(|refusal| Error::refused(fd, refusal))
+        };
+        if let Err(error) = added {
+            return Err(RegisterError { error, fileobj, data });
+        }
+        self.table
+            .insert(Entry { key: SelectorKey { fileobj, fd, events, data }, since: self.round });
+        Ok(fd)
+    }
+    // ANCHOR_END: register
+}
+
+impl<F, T> Selector<F, T> {
+    /// Stops watching `fd` and hands back its key. Dropping the key drops the file object.
+    ///
+    /// # Errors
+    /// Only [`Error::NotRegistered`].
+    pub fn unregister(&mut self, fd: RawFd) -> Result<SelectorKey<F, T>, Error> {
+        let Some(Entry { key, .. }) = self.table.remove(fd) else {
+            return Err(Error::NotRegistered { fd });
+        };
+        self.poller.delete(fd, key.events);
+        Ok(key)
+    }
+
+    // ANCHOR: modify
+    /// Sets the interest of `fd`. Setting the same mask again makes no system call. To change the data, use
+    /// [`data_mut`](Self::data_mut).
+    ///
+    /// # Errors
+    /// [`Error::NotRegistered`], [`Error::EmptyMask`] or [`Error::Watch`]. The old interest stays.
+    pub fn modify(&mut self, fd: RawFd, events: Events) -> Result<(), Error> {
+        let Some(Entry { key, .. }) = self.table.get_mut(fd) else {
+            return Err(Error::NotRegistered { fd });
+        };
+        if events.is_empty() {
+            return Err(Error::EmptyMask { fd });
+        }
+        if events != key.events {
+            self.poller
+                .change(fd, key.events, events)
+                .map_err(|source| Error::Watch { fd, source })?;
+            key.events = events;
+        }
+        Ok(())
+    }
+    // ANCHOR_END: modify
+
+    /// Adds `events` to the interest of `fd`, like Java's `interestOpsOr`.
+    ///
+    /// # Errors
+    /// As for [`modify`](Self::modify).
+    pub fn add_events(&mut self, fd: RawFd, events: Events) -> Result<(), Error> {
+        self.modify(fd, self.interest(fd) | events)
+    }
+
+    /// Takes `events` out of the interest of `fd`, like Java's `interestOpsAnd(~events)`.
+    ///
+    /// # Errors
+    /// As for [`modify`](Self::modify): the last direction goes only with [`unregister`](Self::unregister).
+    pub fn remove_events(&mut self, fd: RawFd, events: Events) -> Result<(), Error> {
+        self.modify(fd, self.interest(fd) - events)
+    }
+
+    fn interest(&self, fd: RawFd) -> Events {
+        self.get_key(fd).map_or(Events::NONE, |key| key.events)
+    }
+
+    // ANCHOR: select
+    /// Waits until a key is ready or `timeout` has passed, and replaces the contents of `ready` with what is ready.
+    ///
+    /// `None` waits for ever, even with no keys, and zero does not wait. An empty list never comes early: timeouts
+    /// round up, may be of any length, and go on after a signal. To end a wait, use a [`Wakeup`](crate::Wakeup).
+    ///
+    /// # Errors
+    /// [`Error::Wait`], with `ready` empty.
+    #[inline]
+    pub fn select(&mut self, ready: &mut Ready, timeout: Option<Duration>) -> Result<(), Error> {
+        self.round += 1;
+        let list = ready.begin(self.round, self.table.len());
+        let start =
+            timeout.filter(|timeout| !timeout.is_zero()).map(|timeout| (timeout, Instant::now()));
+        let mut left = timeout;
+        loop {
+            match self.poller.wait(list, left.map(|left| left.min(sys::LONGEST_WAIT))) {
+                Ok(()) if !list.is_empty() || left == Some(Duration::ZERO) => return Ok(()),
+                Err(source) if source.kind() != ErrorKind::Interrupted => {
+                    return Err(Error::Wait { source });
+                }
+                Ok(()) | Err(_) => {}
+            }
+            if let Some((timeout, start)) = start {
+                left = timeout.checked_sub(start.elapsed());
+                if left.is_none() {
+                    return Ok(());
+                }
+            }
+        }
+    }
+    // ANCHOR_END: select
+
+    /// The key of `fd`, if it is registered.
+    #[inline]
+    pub fn get_key(&self, fd: RawFd) -> Option<&SelectorKey<F, T>> {
+        self.table.get(fd).map(|entry| &entry.key)
+    }
+
+    /// The data of `fd`, to change in place, with no system call.
+    #[inline]
+    pub fn data_mut(&mut self, fd: RawFd) -> Option<&mut T> {
+        self.get_mut(fd).map(|(_, data)| data)
+    }
+
+    /// The file object of `fd` together with its data: what it takes to read into a buffer that is kept in the data.
+    #[inline]
+    pub fn get_mut(&mut self, fd: RawFd) -> Option<(&F, &mut T)> {
+        self.table.get_mut(fd).map(|Entry { key, .. }| (&key.fileobj, &mut key.data))
+    }
+
+    /// Every key, lowest descriptor first.
+    pub fn get_map(&self) -> Keys<'_, F, T> {
+        self.table.keys()
+    }
+
+    /// How many keys there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// Whether there are no keys.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The back end in use.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// The selector's own descriptor, which epoll, kqueue and /dev/poll have. That of epoll or kqueue is readable
+    /// while a key is ready, so another selector can watch it.
+    #[cfg(unix)]
+    pub fn fileno(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
+        self.poller.fileno()
+    }
+
+    /// Closes the selector and drops every key, as dropping it does.
+    pub fn close(self) {}
+}
+
+impl Ready {
+    // ANCHOR: next
+    /// Takes the next ready descriptor off the list, with those of its ready directions that are still of interest.
+    ///
+    /// Nothing stays borrowed between calls, so you may change `selector` as you go. An entry whose key has been
+    /// unregistered since the `select` is skipped, even if a new key has the same number.
+    #[inline]
+    pub fn next<F, T>(&mut self, selector: &Selector<F, T>) -> Option<(RawFd, Events)> {
+        loop {
+            let (fd, events) = self.pop()?;
+            if let Some(Entry { key, since }) = selector.table.get(fd)
+                && *since < self.round()
+                && !(events & key.events).is_empty()
+            {
+                return Some((fd, events & key.events));
+            }
+        }
+    }
+    // ANCHOR_END: next
+}
+
+impl<F, T> fmt::Debug for Selector<F, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Selector")
+            .field("backend", &self.backend)
+            .field("keys", &self.get_map())
+            .finish()
+    }
+}

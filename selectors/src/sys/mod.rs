@@ -1,0 +1,81 @@
+//! The system calls: one file a back end, each behind the [`Poller`] contract. All of the crate's `unsafe` is here.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use crate::events::Events;
+
+cfg_select! {
+    unix => {
+        mod unix;
+        pub mod wakeup;
+        pub use unix::{AsFd, RawFd, index, raw_fd};
+        pub(crate) use absent as poll;
+        pub(crate) use absent as select;
+    }
+}
+
+cfg_select! {
+    target_os = "linux" => { pub mod epoll; }
+    _ => { pub(crate) use absent as epoll; }
+}
+pub(crate) use absent as kqueue;
+pub(crate) use absent as devpoll;
+
+/// Stands for each back end that this platform lacks.
+pub mod absent {
+    pub fn open() -> std::io::Result<Box<dyn super::Poller>> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// The longest timeout that a back end is given. Every system call can express it; longer waits take several.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+// ANCHOR: poller
+/// What a back end does. The caller keeps each descriptor open from `add` to `delete`, adds none twice, and passes no
+/// empty mask. A call that fails has changed nothing.
+pub trait Poller: Send + Sync {
+    fn add(&mut self, fd: RawFd, events: Events) -> Result<(), Refusal>;
+
+    fn change(&mut self, fd: RawFd, old: Events, new: Events) -> io::Result<()>;
+
+    /// Cannot fail, because the descriptor is still open.
+    fn delete(&mut self, fd: RawFd, old: Events);
+
+    /// Waits once, with `timeout` rounded up, and pushes one entry for each ready descriptor onto the empty `ready`.
+    /// A hang-up or an error counts as both directions. It may return early with nothing, or with `Interrupted`.
+    fn wait(
+        &mut self,
+        ready: &mut Vec<(RawFd, Events)>,
+        timeout: Option<Duration>,
+    ) -> io::Result<()>;
+
+    #[cfg(unix)]
+    fn fileno(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
+        None
+    }
+}
+// ANCHOR_END: poller
+
+/// Why a back end did not add a descriptor.
+#[allow(dead_code, reason = "each platform's back ends give only some of these")]
+pub enum Refusal {
+    NotPollable,
+    OutOfRange { limit: usize },
+    System(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Refusal {
+        Refusal::System(error)
+    }
+}
+
+/// Whether `error` says that the platform, the kernel or a sandbox does not offer a call.
+pub fn is_missing(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Unsupported | ErrorKind::PermissionDenied | ErrorKind::NotFound
+    )
+}
