@@ -10,8 +10,8 @@ cfg_select! {
         mod unix;
         pub mod wakeup;
         pub use unix::{AsFd, RawFd, index, raw_fd};
-        pub(crate) use absent as poll;
-        pub(crate) use absent as select;
+        pub mod poll;
+        pub mod select;
     }
 }
 
