@@ -5,22 +5,23 @@ use std::time::Duration;
 
 use crate::events::Events;
 
-cfg_select! {
-    unix => {
-        mod unix;
-        pub mod wakeup;
-        pub use unix::{AsFd, RawFd, index, raw_fd};
-        pub mod poll;
-        pub mod select;
-    }
-}
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
 
-cfg_select! {
-    target_os = "linux" => { pub mod epoll; }
-    _ => { pub(crate) use absent as epoll; }
-}
-pub(crate) use absent as kqueue;
-pub(crate) use absent as devpoll;
+#[cfg(not(target_os = "illumos"))]
+pub use absent as devpoll;
+#[cfg(not(target_os = "linux"))]
+pub use absent as epoll;
+#[cfg(not(any(target_os = "macos", target_os = "freebsd")))]
+pub use absent as kqueue;
+#[cfg(windows)]
+pub use absent as poll;
 
 /// Stands for each back end that this platform lacks.
 pub mod absent {
@@ -78,4 +79,16 @@ pub fn is_missing(error: &io::Error) -> bool {
         error.kind(),
         ErrorKind::Unsupported | ErrorKind::PermissionDenied | ErrorKind::NotFound
     )
+}
+
+/// Joins the entries that name the same descriptor, for back ends that answer for each direction apart.
+#[cfg(any(target_os = "macos", target_os = "freebsd", windows))]
+fn merge(ready: &mut Vec<(RawFd, Events)>) {
+    ready.sort_unstable_by_key(|&(fd, _)| fd);
+    ready.dedup_by(|(fd, events), (kept_fd, kept_events)| {
+        if fd == kept_fd {
+            *kept_events |= *events;
+        }
+        fd == kept_fd
+    });
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use libc::pollfd;
 
-use super::unix::{self, RawFd, check, index, poll_entry, poll_events};
-use super::{Poller, Refusal};
+use super::{RawFd, check, index, poll_entry, poll_events};
 use crate::events::Events;
+use crate::sys::{Poller, Refusal};
 
 #[derive(Default)]
 struct Poll {
@@ -63,15 +63,15 @@ impl Poller for Poll {
 /// `ppoll` counts in nanoseconds.
 #[cfg(any(target_os = "linux", target_os = "freebsd"))]
 fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
-    let timeout = timeout.map(unix::timespec);
+    let timeout = timeout.map(super::timespec);
     // SAFETY: the pointer and the length are those of one slice, and `timeout` outlives the call.
     check(unsafe {
-        libc::ppoll(list.as_mut_ptr(), list.len() as _, unix::or_null(&timeout), std::ptr::null())
+        libc::ppoll(list.as_mut_ptr(), list.len() as _, super::or_null(&timeout), std::ptr::null())
     })
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
 fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
     // SAFETY: the pointer and the length are those of one slice.
-    check(unsafe { libc::poll(list.as_mut_ptr(), list.len() as _, unix::millis(timeout)) })
+    check(unsafe { libc::poll(list.as_mut_ptr(), list.len() as _, super::millis(timeout)) })
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use super::unix::check;
+use super::check;
 
 #[derive(Debug)]
 pub struct Channel {

@@ -9,9 +9,9 @@ use libc::{
     EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event,
 };
 
-use super::unix::{check, millis};
-use super::{Poller, Refusal, is_missing};
+use super::{check, millis};
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
+use crate::sys::{Poller, Refusal, is_missing};
 
 struct Epoll {
     epoll: OwnedFd,

@@ -6,9 +6,9 @@ use std::{io, mem, ptr};
 
 use libc::{FD_CLR, FD_ISSET, FD_SET, FD_SETSIZE, fd_set};
 
-use super::unix::{RawFd, check, index, or_null, timespec};
-use super::{Poller, Refusal};
+use super::{RawFd, check, index, or_null, timespec};
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
+use crate::sys::{Poller, Refusal};
 
 #[allow(clippy::unnecessary_cast, reason = "its type differs among platforms")]
 const LIMIT: usize = FD_SETSIZE as usize;
