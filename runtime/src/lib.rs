@@ -1,22 +1,82 @@
-//! asyncio's selector event loop, in Rust.
+//! asyncio's selector event loop, in Rust: one thread, tasks that need not be `Send`, and defaults
+//! that make the obvious code the fast and the safe code.
+//!
+//! One rule covers cancellation: **dropping a task, child or stream ends it, and bytes that were
+//! accepted are still delivered.**
+//!
+//! | to | use |
+//! |---|---|
+//! | run futures | [`block_on`], [`spawn`], [`TaskGroup`], [`spawn_blocking`], [`time`], [`sync`] |
+//! | run callbacks | [`EventLoop`], [`protocol`] |
+//! | talk over the network | [`server`], [`stream`], [`net`] |
+//! | run programs | [`process`], [`signal`] |
+//! | use pipes, files and other descriptors | [`io`], [`fs`] |
+//! | use more cores | `pool` and `prefork`, with the feature `pool` |
+//! | use hyper, axum or tokio's codecs | [`compat`], with the features `hyper` and `tokio-io` |
+#![cfg(unix)] // Elsewhere, `build.rs` stops the build with one clear error.
 
+// The modules, floor by floor. A module imports only from the floors before its own.
+
+// 0: system calls and small tools
+mod budget;
+mod current;
+mod error;
+mod exception;
+mod sys;
+
+// 1: tasks and wakers; deadlines; descriptors and masks
+mod reactor;
+mod scheduler;
+mod timers;
+
+// 2: the loop
+mod event_loop;
+
+// 3: things to await
+mod async_fd;
 mod blocking;
-pub mod compat;
+pub mod sync;
+mod task;
+mod task_group;
+pub mod time;
+
+// 4: things to read and write
 mod copy;
 pub mod fs;
 pub mod net;
+pub mod signal;
+mod stdio;
+pub mod stream;
+
+// 5: whole jobs
+pub mod compat;
+pub mod process;
+pub mod protocol;
+pub mod server;
+
+// 6: processes that work for this one
 #[cfg(feature = "pool")]
 pub mod pool;
 #[cfg(feature = "pool")]
 pub mod prefork;
-pub mod process;
-pub mod protocol;
-pub mod server;
-pub mod signal;
-mod stdio;
-pub mod stream;
-pub mod sync;
-mod sys;
-mod task_group;
 #[cfg(feature = "pool")]
 mod worker;
+
+pub use selectors::{Backend, EVENT_READ, EVENT_WRITE, Events};
+
+pub use self::blocking::*;
+pub use self::budget::poll_budget;
+pub use self::event_loop::{
+    Builder, ClockHold, Counters, EndOfTick, EventLoop, Handle, LoopClosed, Remote, TaskInfo,
+    block_on,
+};
+pub use self::exception::Exception;
+pub use self::task::{Detachable, RemoteTask, Task, spawn, yield_now};
+pub use self::task_group::*;
+
+/// Descriptors, pipes, the standard streams, and copying between them.
+pub mod io {
+    pub use crate::async_fd::Async;
+    pub use crate::copy::*;
+    pub use crate::stdio::*;
+}

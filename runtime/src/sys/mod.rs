@@ -1,6 +1,7 @@
 //! Thin, safe wrappers of the system calls that std lacks. Nothing here knows about the loop.
 #![allow(unsafe_code)]
 
+pub(crate) mod io;
 pub(crate) mod net;
 pub(crate) mod process;
 pub(crate) mod signal;
@@ -9,18 +10,18 @@ pub(crate) mod stdio;
 #[cfg(feature = "pool")]
 pub(crate) mod worker;
 
-use std::io;
+use std::io::{Error, ErrorKind, Result};
 
 /// Turns a system call's `-1` into the error that `errno` holds.
-pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
-    if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
+pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> Result<T> {
+    if result == T::from(-1) { Err(Error::last_os_error()) } else { Ok(result) }
 }
 
 /// Makes `call` again for as long as a signal interrupts it.
-pub(crate) fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub(crate) fn retry<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
         match call() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
             result => return result,
         }
     }

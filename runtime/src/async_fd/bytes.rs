@@ -1,0 +1,146 @@
+//! [`Async`] as a stream of bytes. A short read means that the stream is drained, so the read that
+//! would only fail is never made.
+
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures::io::{AsyncRead, AsyncWrite};
+use socket2::SockRef;
+
+use super::{Async, SOLE};
+use crate::reactor::{Direction, WaiterId};
+use crate::sys::io::{Buffer, Calls, Unfilled, is_not_socket};
+use crate::sys;
+
+impl<T: AsFd> Async<T> {
+    /// Reads into the spare capacity of `buffer`, and lengthens it. Gives 0 at the end of the
+    /// stream, or if there is no spare capacity.
+    #[inline]
+    pub fn poll_read_to_vec(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut Vec<u8>,
+    ) -> Poll<io::Result<usize>> {
+        self.poll_fill(cx, SOLE, buffer)
+    }
+
+    /// Reads into memory that need not be initialised, and gives the part that it filled.
+    #[inline]
+    pub fn poll_read_uninit<'a>(
+        &self,
+        cx: &mut Context<'_>,
+        memory: &'a mut [MaybeUninit<u8>],
+    ) -> Poll<io::Result<&'a mut [u8]>> {
+        let mut buffer = Unfilled::new(memory);
+        self.poll_fill(cx, SOLE, &mut buffer).map_ok(|_| buffer.into_filled())
+    }
+
+    /// Makes one write, without waiting. Fails with `WouldBlock` if there is no room.
+    #[inline]
+    pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {
+        self.call(|fd, calls| sys::io::write(fd, calls, bytes))
+    }
+
+    /// Like [`try_write`](Self::try_write), from several slices.
+    pub fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.call(|fd, calls| sys::io::write_vectored(fd, calls, slices))
+    }
+
+    /// Treats the descriptor as a socket until it proves to be none.
+    #[inline]
+    fn call(
+        &self,
+        mut call: impl FnMut(BorrowedFd<'_>, Calls) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        let calls = &self.source.calls;
+        loop {
+            match call(self.as_fd(), calls.get()) {
+                Err(error) if is_not_socket(&error) && calls.get() == Calls::Socket => {
+                    calls.set(Calls::File);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    // ANCHOR: read
+    #[inline]
+    fn poll_fill(
+        &self,
+        cx: &mut Context<'_>,
+        id: WaiterId,
+        buffer: &mut (impl Buffer + ?Sized),
+    ) -> Poll<io::Result<usize>> {
+        let room = buffer.room();
+        if room == 0 {
+            return Poll::Ready(Ok(0));
+        }
+        let read = |_: &T| self.call(|fd, calls| buffer.fill(fd, calls));
+        let count = ready!(self.poll_operate(cx, Direction::Read, id, read))?;
+        if 0 < count && count < room {
+            self.mark_drained();
+        }
+        Poll::Ready(Ok(count))
+    }
+    // ANCHOR_END: read
+
+    /// Only a socket can end its writing and stay open. Anything else ends when it is dropped.
+    fn shut_down_writing(&self) -> io::Result<()> {
+        match SockRef::from(self).shutdown(Shutdown::Write) {
+            Err(error) if is_not_socket(&error) => Ok(()),
+            result => result,
+        }
+    }
+}
+
+/// Implements the `futures` I/O traits, where `$id` names the waiter of a context.
+macro_rules! byte_stream {
+    ($stream:ty, $id:expr) => {
+        impl<T: AsFd> AsyncRead for $stream {
+            #[inline]
+            fn poll_read(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buffer: &mut [u8],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_fill(cx, $id(cx), buffer)
+            }
+        }
+
+        impl<T: AsFd> AsyncWrite for $stream {
+            #[inline]
+            fn poll_write(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                bytes: &[u8],
+            ) -> Poll<io::Result<usize>> {
+                self.poll_operate(cx, Direction::Write, $id(cx), |_| self.try_write(bytes))
+            }
+
+            fn poll_write_vectored(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                slices: &[IoSlice<'_>],
+            ) -> Poll<io::Result<usize>> {
+                let write = |_: &T| self.try_write_vectored(slices);
+                self.poll_operate(cx, Direction::Write, $id(cx), write)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+                Poll::Ready(Ok(()))
+            }
+
+            fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+                Poll::Ready(self.shut_down_writing())
+            }
+        }
+    };
+}
+
+byte_stream!(Async<T>, |_: &Context<'_>| SOLE);
+// Several tasks may hold a shared reference, and only their wakers tell them apart.
+byte_stream!(&Async<T>, |cx: &Context<'_>| cx.waker().data().addr());

@@ -1,0 +1,67 @@
+//! The budget, which makes a task yield even though everything that it awaits is ready.
+
+use std::cell::Cell;
+use std::task::{Context, Poll, ready};
+
+/// How many operations may complete in one poll of a task before one is refused.
+const PER_POLL: u32 = 128;
+
+/// A task that is refused this often without returning to the loop is running an executor of its
+/// own, which would spin for ever if the budget never came back.
+const MOST_REFUSALS: u32 = 1 << 16;
+
+#[derive(Clone, Copy)]
+struct Budget {
+    left: u32,
+    refusals: u32,
+}
+
+const UNLIMITED: Budget = Budget { left: u32::MAX, refusals: 0 };
+
+thread_local!(static BUDGET: Cell<Budget> = const { Cell::new(UNLIMITED) });
+
+#[inline]
+pub(crate) fn refill() {
+    BUDGET.set(Budget { left: PER_POLL, refusals: 0 });
+}
+
+pub(crate) fn lift() {
+    BUDGET.set(UNLIMITED);
+}
+
+/// Spends one unit of the running task's budget. With none left, it queues the task again and
+/// returns `Pending`, so that the rest of the loop gets a turn.
+///
+/// Sockets, channels and locks do this by themselves. In a future of your own that can be ready
+/// time after time, call it once you know that the operation can complete, and before it does.
+#[inline]
+pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
+    budgeted(cx, |_| Poll::Ready(()))
+}
+
+// ANCHOR: budget
+/// Tries `operation` if the budget allows. Only completing costs anything.
+#[inline]
+pub(crate) fn budgeted<T>(
+    cx: &mut Context<'_>,
+    operation: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+) -> Poll<T> {
+    if BUDGET.get().left == 0 {
+        refuse(cx);
+        return Poll::Pending;
+    }
+    let output = ready!(operation(cx));
+    let budget = BUDGET.get();
+    BUDGET.set(Budget { left: budget.left.saturating_sub(1), ..budget });
+    Poll::Ready(output)
+}
+// ANCHOR_END: budget
+
+/// Each refusal leaves half as much for the next branch of a `join` or `select`. So a greedy
+/// branch starves neither its siblings nor, as the sum is bounded, the loop.
+#[cold]
+fn refuse(cx: &Context<'_>) {
+    let refusals = (BUDGET.get().refusals + 1) % MOST_REFUSALS;
+    BUDGET.set(Budget { left: PER_POLL.unbounded_shr(refusals), refusals });
+    cx.waker().wake_by_ref();
+}

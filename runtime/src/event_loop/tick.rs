@@ -1,0 +1,111 @@
+//! One turn of the loop: asyncio's `_run_once`. Finding out what is ready only queues work, which
+//! then runs in one place.
+
+use std::time::{Duration, Instant};
+
+use super::Core;
+use crate::scheduler::PollMain;
+use crate::{budget, exception};
+
+/// An empty `select` costs as much as twenty task switches, so a tick also runs work that was woken
+/// during it, in batches of these sizes. They start small, so that slow work is noticed early.
+const EXTRA_BATCHES: [usize; 5] = [1, 3, 12, 48, 192];
+
+/// No extra batch begins once they have kept events waiting for this long.
+const EXTRA_TIME: Duration = Duration::from_micros(50);
+
+/// Room for more wakers than this is given back after use.
+const MOST_KEPT_WAKERS: usize = 1 << 14;
+
+impl Core {
+    // ANCHOR: run_once
+    pub(super) fn run_once(&self, main: PollMain<'_>) {
+        self.ticks.set(self.ticks.get() + 1);
+        let mut woken = self.woken.take();
+
+        if self.select(self.timeout()) {
+            self.reactor.dispatch(&mut woken);
+        }
+        self.scheduler.read_inbox(|call, location| _ = self.call_soon(call, location));
+        if self.timers.clock.stands_still() && woken.is_empty() && !self.has_work() {
+            self.timers.jump();
+        }
+        self.timers.expire(&mut woken);
+        for waker in woken.drain(..) {
+            exception::contain("a waker", || waker.wake());
+        }
+        woken.shrink_to(MOST_KEPT_WAKERS);
+        self.woken.set(woken);
+
+        self.scheduler.run(self.scheduler.queued(), main);
+        self.run_newly_woken(main);
+        self.run_end_of_tick();
+    }
+    // ANCHOR_END: run_once
+
+    fn has_work(&self) -> bool {
+        self.scheduler.queued() > 0 || self.has_end_of_tick() || self.stopping.get()
+    }
+
+    pub(super) fn has_end_of_tick(&self) -> bool {
+        !self.end_of_tick.borrow().is_empty()
+    }
+
+    // ANCHOR: timeout
+    /// How long the selector may sleep. `None` is for ever.
+    fn timeout(&self) -> Option<Duration> {
+        if self.has_work() {
+            return Some(Duration::ZERO);
+        }
+        let (deadline, clock) = (self.timers.next_deadline()?, &self.timers.clock);
+        let left = if clock.stands_still() { 0 } else { deadline.saturating_sub(clock.now()) };
+        Some(Duration::from_nanos(left))
+    }
+    // ANCHOR_END: timeout
+
+    /// Returns whether the reactor has events to dispatch.
+    fn select(&self, mut timeout: Option<Duration>) -> bool {
+        if timeout == Some(Duration::ZERO) {
+            return self.reactor.select(timeout);
+        }
+        self.scheduler.shrink_if_sparse();
+        self.timers.shrink_if_sparse();
+        let inbox = &self.scheduler.inbox;
+        if let Some(limit) = self.settings.busy_poll {
+            let (began, limit) = (Instant::now(), limit.min(timeout.unwrap_or(limit)));
+            while began.elapsed() < limit && !inbox.has_mail() {
+                if self.reactor.select(Some(Duration::ZERO)) {
+                    return true;
+                }
+            }
+            timeout = self.timeout();
+        }
+        self.reactor.select(if inbox.may_sleep() { timeout } else { Some(Duration::ZERO) })
+    }
+
+    // ANCHOR: newly_woken
+    fn run_newly_woken(&self, main: PollMain<'_>) {
+        let mut began = None;
+        for batch in EXTRA_BATCHES {
+            if self.scheduler.queued() == 0 || self.stopping.get() {
+                break;
+            }
+            let now = Instant::now();
+            if now - *began.get_or_insert(now) > EXTRA_TIME {
+                break;
+            }
+            self.scheduler.run(batch, main);
+        }
+    }
+    // ANCHOR_END: newly_woken
+
+    /// Hooks that these add wait for the next tick.
+    fn run_end_of_tick(&self) {
+        let count = self.end_of_tick.borrow().len();
+        let next = || self.end_of_tick.borrow_mut().pop_front();
+        for hook in std::iter::from_fn(next).take(count) {
+            budget::refill();
+            exception::contain("an end-of-tick callback", || hook.run());
+        }
+    }
+}

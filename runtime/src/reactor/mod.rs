@@ -1,0 +1,256 @@
+//! Descriptors and their masks. Callbacks and futures wait on the same sides, and [`update`] alone
+//! turns the sides into `register`, `modify` and `unregister`.
+//!
+//! Interest is lazy: a bit outlives the wait that set it, since the next wait usually wants it too,
+//! and lapses when its event finds nobody there.
+
+mod side;
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::mem;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use selectors::{Backend, EVENT_READ, Error, Events, Ready, SelectorKey, Wakeup};
+
+pub(crate) use self::side::{Direction, WaiterId};
+use self::side::{Sides, Watcher};
+use crate::current::{self, Current, Entered};
+use crate::exception::{self, Exception};
+
+thread_local!(static CURRENT: Current<Reactor> = const { Current::none() });
+
+type Selector = selectors::Selector<Rc<dyn AsFd>, Sides>;
+type Key = SelectorKey<Rc<dyn AsFd>, Sides>;
+
+// ANCHOR: mask
+/// Lets `change` add to a descriptor's sides or take from them, then makes its mask agree: every
+/// bit that somebody waits for is set, and of the others, those in `lapsed` are cleared.
+///
+/// Returns the key if it left the selector. It may hold the last share of the source.
+#[inline]
+fn update(
+    selector: &mut Selector,
+    (fd, source): (RawFd, Rc<dyn AsFd>),
+    lapsed: Events,
+    change: impl FnOnce(&mut Sides),
+) -> Result<Option<Key>, Error> {
+    let old = selector.get_key(fd).map_or(Events::NONE, |key| key.events);
+    let mut fresh = None;
+    let sides = selector.data_mut(fd).unwrap_or_else(|| fresh.insert(Sides::default()));
+    change(sides);
+    let mask = sides.wanted() | (old - lapsed);
+    sides.drained &= mask.contains(EVENT_READ); // With no read interest, no event would clear it.
+    match fresh {
+        _ if mask == old => {}
+        Some(sides) => _ = selector.register(source, mask, sides)?,
+        None if mask.is_empty() => return selector.unregister(fd).map(Some),
+        None => selector.modify(fd, mask)?,
+    }
+    Ok(None)
+}
+// ANCHOR_END: mask
+
+struct SharedWakeup(Arc<Wakeup>);
+
+impl AsFd for SharedWakeup {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub(crate) struct Reactor {
+    selector: RefCell<Selector>,
+    ready: RefCell<Ready>,
+    wakeup: Arc<Wakeup>,
+    selects: Cell<u64>,
+}
+
+impl Reactor {
+    pub(crate) fn new(backend: Option<Backend>, wakeup: Arc<Wakeup>) -> io::Result<Self> {
+        let mut selector = backend.map_or_else(Selector::new, Selector::with_backend)?;
+        selector.register(Rc::new(SharedWakeup(wakeup.clone())), EVENT_READ, Sides::default())?;
+        let (selector, ready) = (RefCell::new(selector), RefCell::default());
+        Ok(Self { selector, ready, wakeup, selects: Cell::new(0) })
+    }
+
+    #[inline]
+    pub(crate) fn current() -> Option<Rc<Self>> {
+        CURRENT.with(Current::get)
+    }
+
+    pub(crate) fn enter(self: &Rc<Self>) -> Entered<Self> {
+        current::enter(&CURRENT, self)
+    }
+
+    // ANCHOR: wait
+    /// Has `waker` woken once, when the descriptor is ready.
+    #[inline]
+    pub(crate) fn wait(
+        &self,
+        source: (RawFd, Rc<dyn AsFd>),
+        direction: Direction,
+        id: WaiterId,
+        waker: Waker,
+    ) -> Result<(), Error> {
+        let mut _displaced = None;
+        let join = |sides: &mut Sides| _displaced = sides.side(direction).join(id, waker);
+        let updated = update(&mut self.selector.borrow_mut(), source, Events::NONE, join);
+        updated.map(drop)
+    }
+    // ANCHOR_END: wait
+
+    pub(crate) fn stop_waiting(&self, fd: RawFd, direction: Direction, id: WaiterId) {
+        let _waker = self.with_sides(fd, |sides| sides.side(direction).leave(id));
+    }
+
+    /// Has `waker` woken in every tick that finds the descriptor ready.
+    pub(crate) fn watch(
+        &self,
+        source: Rc<dyn AsFd>,
+        direction: Direction,
+        waker: Waker,
+    ) -> Result<(), Error> {
+        let fd = source.as_fd().as_raw_fd();
+        let watcher = Box::new(Watcher { source: source.clone(), waker, fired: false });
+        let mut displaced = None;
+        let fill = |sides: &mut Sides| displaced = sides.side(direction).watcher.replace(watcher);
+        let updated = update(&mut self.selector.borrow_mut(), (fd, source), Events::NONE, fill);
+        if updated.is_err() {
+            self.unwatch(fd, direction);
+        }
+        displaced.into_iter().for_each(|watcher| self.give_up_share(fd, &watcher.source));
+        updated.map(drop)
+    }
+
+    pub(crate) fn unwatch(&self, fd: RawFd, direction: Direction) {
+        if let Some(watcher) = self.with_sides(fd, |s| s.side(direction).watcher.take()).flatten() {
+            self.lapse(fd, direction.event());
+            self.give_up_share(fd, &watcher.source);
+        }
+    }
+
+    /// Whether the watcher's event has come since this was last asked. `None` if there is none.
+    pub(crate) fn take_fired(&self, fd: RawFd, direction: Direction) -> Option<bool> {
+        self.with_sides(fd, |s| Some(mem::take(&mut s.side(direction).watcher.as_mut()?.fired)))?
+    }
+
+    /// Clears those of `events` that nobody waits for.
+    #[inline(never)]
+    fn lapse(&self, fd: RawFd, events: Events) {
+        let Some(source) = self.selector.borrow().get_key(fd).map(|key| key.fileobj.clone()) else {
+            return;
+        };
+        let updated = update(&mut self.selector.borrow_mut(), (fd, source.clone()), events, |_| {});
+        updated.map(drop).unwrap_or_else(report);
+    }
+
+    /// Makes sure that the selector no longer keeps `source` alive, unless for a callback on it.
+    /// If the key had been registered with that share, those who still wait register their own.
+    pub(crate) fn give_up_share(&self, fd: RawFd, source: &Rc<dyn AsFd>) {
+        let is_source = |share: &Rc<dyn AsFd>| Rc::ptr_eq(share, source);
+        let mut selector = self.selector.borrow_mut();
+        let holds_it = selector.get_key(fd).is_some_and(|key| {
+            is_source(&key.fileobj) && !key.data.watchers().any(|w| is_source(&w.source))
+        });
+        let Some(Ok(mut key)) = holds_it.then(|| selector.unregister(fd)) else { return };
+        drop(selector);
+
+        let mut woken = Vec::new();
+        for direction in Direction::BOTH {
+            let side = key.data.side(direction);
+            side.take_waiters(&mut woken);
+            if let Some(watcher) = side.watcher.take() {
+                self.watch(watcher.source, direction, watcher.waker).unwrap_or_else(report);
+            }
+        }
+        woken.into_iter().for_each(Waker::wake);
+    }
+
+    #[inline]
+    fn with_sides<R>(&self, fd: RawFd, visit: impl FnOnce(&mut Sides) -> R) -> Option<R> {
+        self.selector.borrow_mut().data_mut(fd).map(visit)
+    }
+
+    #[inline]
+    pub(crate) fn is_drained(&self, fd: RawFd) -> bool {
+        self.selector.borrow().get_key(fd).is_some_and(|key| key.data.drained)
+    }
+
+    /// Holds only where there is read interest, because only an event undoes it.
+    #[inline]
+    pub(crate) fn mark_drained(&self, fd: RawFd) {
+        if self.interest(fd).is_some_and(|events| events.contains(EVENT_READ)) {
+            self.with_sides(fd, |sides| sides.drained = true);
+        }
+    }
+
+    /// Waits for events. Returns whether there are any to [`dispatch`](Self::dispatch).
+    #[inline]
+    pub(crate) fn select(&self, timeout: Option<Duration>) -> bool {
+        if timeout == Some(Duration::ZERO) && self.descriptors() == 0 {
+            return false;
+        }
+        self.selects.set(self.selects.get() + 1);
+        let mut ready = self.ready.borrow_mut();
+        if let Err(error) = self.selector.borrow_mut().select(&mut ready, timeout) {
+            panic!("the event loop cannot go on: {error}");
+        }
+        !ready.is_empty()
+    }
+
+    // ANCHOR: dispatch
+    /// Adds to `woken` everyone who waits for what the last `select` found.
+    #[inline]
+    pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>) {
+        let wakeup = self.wakeup.as_fd().as_raw_fd();
+        let next = || self.ready.borrow_mut().next(&self.selector.borrow());
+        while let Some((fd, events)) = next() {
+            if fd == wakeup {
+                self.wakeup.drain();
+                continue;
+            }
+            let mut unwanted = Events::NONE;
+            self.with_sides(fd, |sides| {
+                unwanted = events - sides.wanted();
+                sides.drained &= !events.contains(EVENT_READ);
+                for direction in Direction::BOTH {
+                    if events.contains(direction.event()) {
+                        sides.side(direction).fire(woken);
+                    }
+                }
+            });
+            if !unwanted.is_empty() {
+                self.lapse(fd, unwanted);
+            }
+        }
+    }
+    // ANCHOR_END: dispatch
+
+    #[inline]
+    pub(crate) fn interest(&self, fd: RawFd) -> Option<Events> {
+        self.selector.borrow().get_key(fd).map(|key| key.events)
+    }
+
+    /// How many are registered, besides the wakeup.
+    #[inline]
+    pub(crate) fn descriptors(&self) -> usize {
+        self.selector.borrow().len() - 1
+    }
+
+    pub(crate) fn selects(&self) -> u64 {
+        self.selects.get()
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
+        self.selector.borrow().backend()
+    }
+}
+
+fn report(error: Error) {
+    exception::report(Exception::new("cannot update the selector", error));
+}

@@ -1,0 +1,136 @@
+//! Who is waiting on a descriptor: on each of its two sides, any number of futures and at most one
+//! callback. Whatever is displaced is handed back, to be dropped when nothing is borrowed.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::task::Waker;
+
+use selectors::{EVENT_READ, EVENT_WRITE, Events};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Direction {
+    Read,
+    Write,
+}
+
+impl Direction {
+    pub(super) const BOTH: [Self; 2] = [Self::Read, Self::Write];
+
+    #[inline]
+    pub(super) fn event(self) -> Events {
+        match self {
+            Self::Read => EVENT_READ,
+            Self::Write => EVENT_WRITE,
+        }
+    }
+}
+
+/// Tells waiters apart. One that comes again under the same name replaces its earlier waker.
+pub(crate) type WaiterId = usize;
+
+/// A callback's place on a side. Unlike a future's, it stays after it has been woken.
+pub(crate) struct Watcher {
+    pub(super) source: Rc<dyn AsFd>,
+    pub(super) waker: Waker,
+    /// Tells an event from a spurious wake.
+    pub(super) fired: bool,
+}
+
+// ANCHOR: sides
+/// The `data` of a descriptor's key in the selector.
+#[derive(Default)]
+pub(super) struct Sides {
+    reader: Side,
+    writer: Side,
+    /// The last read emptied the descriptor, and no event has come since.
+    pub(super) drained: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Side {
+    /// Nearly always there is one waiter, and it needs no allocation.
+    first: Option<(WaiterId, Waker)>,
+    crowd: Option<Box<Crowd>>,
+    pub(super) watcher: Option<Box<Watcher>>,
+}
+// ANCHOR_END: sides
+
+/// The waiters after the first. Never empty.
+#[derive(Default)]
+struct Crowd(BTreeMap<WaiterId, Waker>);
+
+impl Sides {
+    #[inline]
+    pub(super) fn side(&mut self, direction: Direction) -> &mut Side {
+        match direction {
+            Direction::Read => &mut self.reader,
+            Direction::Write => &mut self.writer,
+        }
+    }
+
+    /// The events that somebody is waiting for.
+    #[inline]
+    pub(super) fn wanted(&self) -> Events {
+        let bit = |side: &Side, event| if side.is_empty() { Events::NONE } else { event };
+        bit(&self.reader, EVENT_READ) | bit(&self.writer, EVENT_WRITE)
+    }
+
+    pub(super) fn watchers(&self) -> impl Iterator<Item = &Watcher> {
+        [&self.reader, &self.writer].into_iter().filter_map(|side| side.watcher.as_deref())
+    }
+}
+
+impl Side {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.first.is_none() && self.crowd.is_none() && self.watcher.is_none()
+    }
+
+    #[inline]
+    pub(super) fn join(&mut self, id: WaiterId, waker: Waker) -> Option<Waker> {
+        match &mut self.first {
+            None if self.crowd.is_none() => {
+                self.first = Some((id, waker));
+                None
+            }
+            Some((first, known)) if *first == id => Some(mem::replace(known, waker)),
+            _ => self.join_crowd(id, waker),
+        }
+    }
+
+    #[cold]
+    fn join_crowd(&mut self, id: WaiterId, waker: Waker) -> Option<Waker> {
+        self.crowd.get_or_insert_default().0.insert(id, waker)
+    }
+
+    pub(super) fn leave(&mut self, id: WaiterId) -> Option<Waker> {
+        if let Some((_, waker)) = self.first.take_if(|(first, _)| *first == id) {
+            return Some(waker);
+        }
+        let waker = self.crowd.as_mut()?.0.remove(&id);
+        self.crowd.take_if(|crowd| crowd.0.is_empty());
+        waker
+    }
+
+    #[inline]
+    pub(super) fn take_waiters(&mut self, woken: &mut Vec<Waker>) {
+        if let Some((_, waker)) = self.first.take() {
+            woken.push(waker);
+        }
+        if let Some(crowd) = self.crowd.take() {
+            woken.extend(crowd.0.into_values());
+        }
+    }
+
+    /// The event came: everyone here is to be woken.
+    #[inline]
+    pub(super) fn fire(&mut self, woken: &mut Vec<Waker>) {
+        self.take_waiters(woken);
+        if let Some(watcher) = &mut self.watcher {
+            watcher.fired = true;
+            woken.push(watcher.waker.clone());
+        }
+    }
+}

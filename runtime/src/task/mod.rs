@@ -1,0 +1,136 @@
+//! Tasks: futures that the loop runs side by side.
+
+mod cell;
+mod handle;
+mod remote;
+
+use std::future::poll_fn;
+use std::mem;
+use std::panic::Location;
+use std::rc::Rc;
+use std::task::Poll;
+
+use futures::future::{FutureObj, LocalFutureObj};
+use futures::task::{LocalSpawn, Spawn, SpawnError};
+
+use self::cell::TaskCell;
+pub use self::handle::{Detachable, Task};
+pub use self::remote::RemoteTask;
+use crate::current::NO_LOOP;
+use crate::event_loop::{EventLoop, Handle};
+use crate::scheduler::{Kind, Scheduler};
+
+/// A larger future is boxed at once, so that it is not copied down the stack call by call.
+const LARGE: usize = 4096;
+
+/// Calls `$start` with the future, or with a box of it if it is large.
+macro_rules! boxed_if_large {
+    ($future:ident: $type:ty => $start:expr) => {
+        if const { size_of::<$type>() > LARGE } {
+            let $future = Box::pin($future);
+            $start
+        } else {
+            $start
+        }
+    };
+}
+
+/// Runs `future` as a task on the current loop, after everything that is queued already. It need
+/// not be `Send`.
+///
+/// ```
+/// # runtime::block_on(async {
+/// let task = runtime::spawn(async { 6 * 7 });
+/// runtime::spawn(async { println!("nobody waits for this") }).detach();
+/// assert_eq!(task.await, 42);
+/// # });
+/// ```
+///
+/// # Panics
+/// If no loop is running on this thread.
+#[inline]
+#[track_caller]
+pub fn spawn<F: Future + 'static>(future: F) -> Task<F::Output> {
+    boxed_if_large!(future: F => start_here(future, Location::caller()))
+}
+
+#[inline]
+#[track_caller]
+fn start_here<F: Future + 'static>(
+    future: F,
+    location: &'static Location<'static>,
+) -> Task<F::Output> {
+    start(&Scheduler::current().expect(NO_LOOP), Kind::Task, future, location)
+}
+
+// ANCHOR: spawn
+#[inline]
+fn start<F: Future + 'static>(
+    scheduler: &Rc<Scheduler>,
+    kind: Kind,
+    future: F,
+    location: &'static Location<'static>,
+) -> Task<F::Output> {
+    let cell = TaskCell::new(future, location);
+    let id = scheduler.start(cell.clone(), kind);
+    Task::new(cell, Handle::new(scheduler, id))
+}
+// ANCHOR_END: spawn
+
+/// Lets everything else that is queued run first. Cancel-safe.
+#[inline]
+pub fn yield_now() -> impl Future<Output = ()> + Send + Sync + Unpin {
+    let mut yielded = false;
+    poll_fn(move |cx| {
+        if mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
+
+impl EventLoop {
+    /// Like [`spawn`], on this loop, which need not be running yet.
+    ///
+    /// # Panics
+    /// If the loop is closed.
+    #[track_caller]
+    pub fn spawn<F: Future + 'static>(&self, future: F) -> Task<F::Output> {
+        let scheduler = self.open_scheduler();
+        boxed_if_large!(future: F => start(scheduler, Kind::Task, future, Location::caller()))
+    }
+
+    /// Spawns a detached task that shutdown waits for, where it drops the others. A destructor uses
+    /// this to finish its job, such as delivering bytes, and may do so during shutdown.
+    ///
+    /// A task that outlasts the [close limit](crate::Builder::close_limit), or is given to a closed
+    /// loop, is dropped. It should report what was lost from a destructor of its own.
+    #[track_caller]
+    pub fn spawn_cleanup(&self, future: impl Future<Output: Detachable> + 'static) {
+        if !self.is_closed() {
+            let future = Box::pin(future);
+            start(self.open_scheduler(), Kind::Cleanup, future, Location::caller()).detach();
+        }
+    }
+}
+
+impl LocalSpawn for EventLoop {
+    fn spawn_local_obj(&self, future: LocalFutureObj<'static, ()>) -> Result<(), SpawnError> {
+        self.status_local().map(|()| self.spawn(future).detach())
+    }
+
+    fn status_local(&self) -> Result<(), SpawnError> {
+        if self.is_closed() { Err(SpawnError::shutdown()) } else { Ok(()) }
+    }
+}
+
+impl Spawn for EventLoop {
+    fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), SpawnError> {
+        self.spawn_local_obj(future.into())
+    }
+
+    fn status(&self) -> Result<(), SpawnError> {
+        self.status_local()
+    }
+}

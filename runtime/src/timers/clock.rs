@@ -1,0 +1,90 @@
+//! A loop's clock, real or virtual. Inside, a moment is a count of nanoseconds since one origin
+//! that the whole process shares, so that it means the same to every loop.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+/// Saturates about five centuries from now, which serves as "never".
+pub(crate) type Nanos = u64;
+
+/// Set a year back, so that deadlines in the past keep their order too.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
+    let now = Instant::now();
+    now.checked_sub(Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
+});
+
+#[inline]
+pub(crate) fn span(duration: Duration) -> Nanos {
+    let whole = duration.as_secs().saturating_mul(1_000_000_000);
+    whole.saturating_add(duration.subsec_nanos().into())
+}
+
+#[inline]
+pub(crate) fn from_instant(instant: Instant) -> Nanos {
+    span(instant.saturating_duration_since(*ORIGIN))
+}
+
+pub(crate) fn to_instant(moment: Nanos) -> Instant {
+    *ORIGIN + Duration::from_nanos(moment)
+}
+
+#[inline]
+pub(crate) fn real_now() -> Nanos {
+    from_instant(Instant::now())
+}
+
+pub(crate) struct Clock {
+    /// What a virtual clock showed when it last stood still.
+    shown: Option<Cell<Nanos>>,
+    holds: Cell<usize>,
+    /// The real time when the first of the holds was taken.
+    held_since: Cell<Nanos>,
+}
+
+impl Clock {
+    pub(super) fn new(is_virtual: bool) -> Self {
+        let shown = is_virtual.then(|| Cell::new(real_now()));
+        Self { shown, holds: Cell::new(0), held_since: Cell::new(0) }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> Nanos {
+        match &self.shown {
+            None => real_now(),
+            Some(shown) if self.holds.get() == 0 => shown.get(),
+            Some(shown) => shown.get().saturating_add(real_now() - self.held_since.get()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_virtual(&self) -> bool {
+        self.shown.is_some()
+    }
+
+    /// Whether time passes only by jumps.
+    #[inline]
+    pub(crate) fn stands_still(&self) -> bool {
+        self.is_virtual() && self.holds.get() == 0
+    }
+
+    pub(super) fn jump_to(&self, moment: Nanos) {
+        if let Some(shown) = &self.shown {
+            shown.set(shown.get().max(moment));
+        }
+    }
+
+    pub(crate) fn hold(&self) {
+        if self.stands_still() {
+            self.held_since.set(real_now());
+        }
+        self.holds.set(self.holds.get() + 1);
+    }
+
+    pub(crate) fn release(&self) {
+        if self.is_virtual() && self.holds.get() == 1 {
+            self.jump_to(self.now());
+        }
+        self.holds.set(self.holds.get() - 1);
+    }
+}

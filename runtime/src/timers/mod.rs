@@ -1,0 +1,157 @@
+//! Deadlines. Timers fire in deadline order, ties first in first out, and never early.
+//!
+//! A [`Timer`] is only numbers, so it can go to any thread. One that is dropped away from its loop
+//! leaves its key in a list of strays, which the loop clears before it takes more memory.
+
+pub(crate) mod clock;
+mod heap;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem;
+use std::num::NonZeroU64;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::{Poll, Waker};
+
+use self::clock::{Clock, Nanos};
+use self::heap::Heap;
+use crate::current::{self, Current, Entered};
+
+thread_local!(static CURRENT: Current<Timers> = const { Current::none() });
+
+/// The strays of each living loop.
+fn strays() -> MutexGuard<'static, BTreeMap<NonZeroU64, Vec<usize>>> {
+    static STRAYS: Mutex<BTreeMap<NonZeroU64, Vec<usize>>> = Mutex::new(BTreeMap::new());
+    STRAYS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) struct Timers {
+    id: NonZeroU64,
+    pub(crate) clock: Clock,
+    heap: RefCell<Heap>,
+}
+
+/// An armed timer. Dropping it cancels it.
+#[derive(Debug)]
+pub(crate) struct Timer {
+    home: NonZeroU64,
+    key: usize,
+}
+
+impl Timers {
+    pub(crate) fn new(is_virtual: bool) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let id = NonZeroU64::MIN.saturating_add(MADE.fetch_add(1, Ordering::Relaxed));
+        strays().insert(id, Vec::new());
+        let clock = Clock::new(is_virtual);
+        Self { id, heap: RefCell::new(Heap::new(clock.now())), clock }
+    }
+
+    #[inline]
+    pub(crate) fn current() -> Option<Rc<Self>> {
+        CURRENT.with(Current::get)
+    }
+
+    pub(crate) fn enter(self: &Rc<Self>) -> Entered<Self> {
+        current::enter(&CURRENT, self)
+    }
+
+    #[inline]
+    pub(crate) fn arm(&self, deadline: Nanos, waker: Waker) -> Timer {
+        if self.heap.borrow().is_full() {
+            self.remove_strays();
+        }
+        Timer { home: self.id, key: self.heap.borrow_mut().insert(deadline, waker) }
+    }
+
+    #[inline]
+    pub(crate) fn owns(&self, timer: &Timer) -> bool {
+        timer.home == self.id
+    }
+
+    /// Whether one of this loop's timers has fired. If not, it will wake `waker`.
+    #[inline]
+    pub(crate) fn poll(&self, timer: &Timer, waker: &Waker) -> Poll<()> {
+        match self.heap.borrow_mut().waker(timer.key) {
+            None => return Poll::Ready(()),
+            Some(known) if known.will_wake(waker) => return Poll::Pending,
+            Some(_) => {}
+        }
+        let mut spare = waker.clone();
+        if let Some(known) = self.heap.borrow_mut().waker(timer.key) {
+            mem::swap(known, &mut spare);
+        }
+        Poll::Pending
+    }
+
+    #[inline]
+    fn remove(&self, key: usize) {
+        let _waker = self.heap.borrow_mut().remove(key);
+    }
+
+    #[cold]
+    fn remove_strays(&self) {
+        let keys = strays().get_mut(&self.id).map(mem::take);
+        keys.into_iter().flatten().for_each(|key| self.remove(key));
+    }
+
+    /// A time before which nothing is due. `None` if nothing ever will be.
+    #[inline]
+    pub(crate) fn next_deadline(&self) -> Option<Nanos> {
+        self.heap.borrow().next_deadline().filter(|&deadline| deadline != Nanos::MAX)
+    }
+
+    /// Adds the wakers of the timers that are due to `woken`.
+    #[inline]
+    pub(crate) fn expire(&self, woken: &mut Vec<Waker>) {
+        if let Some(deadline) = self.next_deadline()
+            && let now = self.clock.now()
+            && deadline <= now
+        {
+            self.heap.borrow_mut().expire(now, woken);
+        }
+    }
+
+    /// Moves a virtual clock on to the next deadline.
+    pub(crate) fn jump(&self) {
+        self.remove_strays();
+        self.next_deadline().into_iter().for_each(|deadline| self.clock.jump_to(deadline));
+    }
+
+    pub(crate) fn armed(&self) -> usize {
+        self.remove_strays();
+        self.heap.borrow().armed()
+    }
+
+    #[inline]
+    pub(crate) fn shrink_if_sparse(&self) {
+        self.heap.borrow_mut().shrink_if_sparse();
+    }
+}
+
+impl Drop for Timers {
+    fn drop(&mut self) {
+        strays().remove(&self.id);
+    }
+}
+
+impl Timer {
+    #[cold]
+    fn stray(&self) {
+        if let Some(keys) = strays().get_mut(&self.home) {
+            keys.push(self.key);
+        }
+    }
+}
+
+impl Drop for Timer {
+    #[inline]
+    fn drop(&mut self) {
+        match Timers::current() {
+            Some(timers) if timers.owns(self) => timers.remove(self.key),
+            _ => self.stray(),
+        }
+    }
+}
