@@ -13,8 +13,8 @@ use socket2::SockRef;
 
 use super::{Async, SOLE};
 use crate::reactor::{Direction, WaiterId};
-use crate::sys::io::{Buffer, Calls, Unfilled, is_not_socket};
 use crate::sys;
+use crate::sys::io::{Buffer, Calls, Unfilled, is_not_socket};
 
 impl<T: AsFd> Async<T> {
     /// Reads into the spare capacity of `buffer`, and lengthens it. Gives 0 at the end of the

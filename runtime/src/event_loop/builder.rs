@@ -44,8 +44,8 @@ impl Default for Builder {
             virtual_time: false,
             portable: setting("SELIO_PORTABLE").is_some_and(|value| value != "0"),
             debug: None,
-            stall_limit: Duration::from_secs(5),
-            close_limit: Duration::from_secs(30),
+            stall_limit: Duration::from_secs(15),
+            close_limit: Duration::from_secs(60),
         }
     }
 }
@@ -87,13 +87,13 @@ impl Builder {
         Self { debug: Some(limit), ..self }
     }
 
-    /// How long a closing stream waits for a peer that takes none of its bytes. The default is 5 s.
+    /// How long a closing stream waits for a peer that takes none of its bytes. The default is 15 s.
     pub fn stall_limit(self, limit: Duration) -> Self {
         Self { stall_limit: limit, ..self }
     }
 
     /// How long shutdown waits in all for [cleanup tasks](EventLoop::spawn_cleanup), such as those
-    /// that deliver buffered bytes. The default is 30 s.
+    /// that deliver buffered bytes. The default is 60 s.
     pub fn close_limit(self, limit: Duration) -> Self {
         Self { close_limit: limit, ..self }
     }

@@ -1,14 +1,13 @@
 //! `call_soon`, `call_later` and `call_at`. A callback is a job like any task, in the same queue.
 
 use std::cell::{Cell, OnceCell};
-use std::panic::{self, AssertUnwindSafe, Location};
+use std::panic::Location;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use super::{Core, EventLoop};
-use crate::exception::{self, Exception};
-use crate::scheduler::{Job, JobId, Kind, Origin, Scheduler};
+use crate::scheduler::{Job, JobExt, JobId, Kind, Origin, Scheduler};
 use crate::timers::clock::{self, Nanos};
 
 /// A scheduled callback. Dropping the handle cancels nothing.
@@ -43,25 +42,18 @@ impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Callback<F> {
     pub(super) fn new(noun: &'static str, location: &'static Location<'static>, step: F) -> Self {
         Self { noun, location, step: Cell::new(Some(step)) }
     }
-
-    fn contain(&self, code: impl FnOnce() -> Poll<()>) -> Poll<()> {
-        panic::catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|payload| {
-            exception::report(Exception::from_panic(self.origin(), payload).at(self.location));
-            Poll::Ready(())
-        })
-    }
 }
 
 impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Job for Callback<F> {
     fn run(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut step = self.step.take();
-        let progress = self.contain(|| step.as_mut().map_or(Poll::Ready(()), |step| step(cx)));
+        let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();
         self.step.set(step);
-        progress.map(|()| self.cancel())
+        progress.unwrap_or(Poll::Ready(())).map(|()| self.cancel())
     }
 
     fn cancel(&self) {
-        let _ = self.contain(|| Poll::Ready(self.step.set(None)));
+        self.contain(|| self.step.set(None));
     }
 
     fn origin(&self) -> Origin {
@@ -72,7 +64,10 @@ impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Job for Callback<F> {
 /// A step that calls `callback` and is done.
 fn once(callback: impl FnOnce()) -> impl FnMut(&mut Context<'_>) -> Poll<()> {
     let mut callback = Some(callback);
-    move |_| Poll::Ready(callback.take().into_iter().for_each(|callback| callback()))
+    move |_| {
+        callback.take().into_iter().for_each(|callback| callback());
+        Poll::Ready(())
+    }
 }
 
 impl Core {

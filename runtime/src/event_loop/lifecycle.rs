@@ -62,7 +62,7 @@ impl EventLoop {
             let mut future = pin!(async { outcome.set(Some(Ok(future.await))) });
             self.turn_until(location, &mut |cx| {
                 let step = panic::catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx)));
-                step.unwrap_or_else(|payload| Poll::Ready(outcome.set(Some(Err(payload)))))
+                step.map_err(|payload| outcome.set(Some(Err(payload)))).unwrap_or(Poll::Ready(()))
             });
             self.wind_down();
         });

@@ -1,12 +1,15 @@
 //! What the scheduler runs, and how it lets go of one without overflowing the stack.
 
+use std::any::Any;
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::mem::{self, ManuallyDrop};
-use std::panic::Location;
+use std::panic::{self, AssertUnwindSafe, Location};
 use std::rc::Rc;
 use std::task::{Context, Poll};
+
+use crate::exception::{self, Exception};
 
 // ANCHOR: job
 /// A task or a callback. Neither `run` nor `cancel` unwinds: a job deals with its own panics.
@@ -20,6 +23,23 @@ pub(crate) trait Job {
     fn origin(&self) -> Origin;
 }
 // ANCHOR_END: job
+
+/// How a job deals with the panics that have nobody to go to.
+pub(crate) trait JobExt: Job {
+    /// Runs user code. `None` if it panicked.
+    #[inline]
+    fn contain<R>(&self, code: impl FnOnce() -> R) -> Option<R> {
+        panic::catch_unwind(AssertUnwindSafe(code)).map_err(|cause| self.report_panic(cause)).ok()
+    }
+
+    #[cold]
+    fn report_panic(&self, payload: Box<dyn Any + Send>) {
+        let origin = self.origin();
+        exception::report(Exception::from_panic(&origin, payload).at(origin.location));
+    }
+}
+
+impl<J: Job> JobExt for J {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use selectors::Wakeup;
 
 pub(crate) use self::inbox::{Call, Inbox, Message};
-pub(crate) use self::job::{Job, JobId, Kind, Origin, discard};
+pub(crate) use self::job::{Job, JobExt, JobId, Kind, Origin, discard};
 use self::slots::{Slots, Turn};
 use self::waker::SlotWaker;
 use crate::budget;

@@ -35,7 +35,12 @@ pub(crate) trait Buffer {
 /// # Safety
 /// `buffer` must be valid for writes of `room` bytes.
 #[inline]
-unsafe fn read(fd: BorrowedFd<'_>, calls: Calls, buffer: *mut u8, room: usize) -> io::Result<usize> {
+unsafe fn read(
+    fd: BorrowedFd<'_>,
+    calls: Calls,
+    buffer: *mut u8,
+    room: usize,
+) -> io::Result<usize> {
     let (fd, room) = (fd.as_raw_fd(), room.min(MOST_BYTES));
     // SAFETY: both calls write at most `room` bytes at `buffer`, which the caller vouches for.
     let count = unsafe {

@@ -14,7 +14,7 @@ use std::task::{Context, Poll, Waker};
 use std::thread;
 
 use crate::exception::{self, Exception};
-use crate::scheduler::{Job, Origin};
+use crate::scheduler::{Job, JobExt, Origin};
 
 /// Finds the failure, if any, in the output of a detached task.
 pub(super) type Check<T> = fn(T, &Origin) -> Option<Exception>;
@@ -57,19 +57,6 @@ impl<F: Future> TaskCell<F> {
         Rc::new(Self { stage, owner, location, name: Cell::new(None) })
     }
 
-    /// Runs user code that has nobody to panic to.
-    #[inline]
-    fn contain(&self, code: impl FnOnce()) {
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(code)) {
-            self.report_panic(payload);
-        }
-    }
-
-    #[cold]
-    fn report_panic(&self, payload: Box<dyn std::any::Any + Send>) {
-        exception::report(Exception::from_panic(self.origin(), payload).at(self.location));
-    }
-
     #[inline]
     fn take_result(&self) -> Option<thread::Result<F::Output>> {
         match self.stage.try_borrow_mut().as_deref_mut() {
@@ -82,7 +69,9 @@ impl<F: Future> TaskCell<F> {
     fn settle(&self, check: Check<F::Output>) {
         match self.take_result() {
             Some(Ok(output)) => {
-                self.contain(|| check(output, &self.origin()).into_iter().for_each(exception::report));
+                self.contain(|| {
+                    check(output, &self.origin()).into_iter().for_each(exception::report)
+                });
             }
             Some(Err(payload)) => self.report_panic(payload),
             None => {}
@@ -96,7 +85,7 @@ impl<F: Future> TaskCell<F> {
         self.contain(|| *self.stage.borrow_mut() = Stage::Over(result));
         match self.owner.replace(Owner::Handle) {
             Owner::Handle => {}
-            Owner::Awaiter(waker) => self.contain(|| waker.wake()),
+            Owner::Awaiter(waker) => _ = self.contain(|| waker.wake()),
             Owner::Nobody(check) => self.settle(check),
         }
     }

@@ -39,7 +39,9 @@ pub struct Sleep {
 #[derive(Debug)]
 enum State {
     /// Its deadline is in real time, and must be worked out again for a virtual clock.
-    MadeOutside { delay: Nanos },
+    MadeOutside {
+        delay: Nanos,
+    },
     Unarmed,
     Armed(Timer),
     Over,

@@ -1,0 +1,80 @@
+//! Processes seen from outside: deadlines, isolation, and what they use.
+
+use std::io::{self, Write};
+use std::process::{self, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+/// Ends the test program if it is still alive after the deadline, even if the test never yields.
+pub struct Watchdog(Sender<()>);
+
+impl Watchdog {
+    pub fn start() -> Self {
+        let (alive, dropped) = mpsc::channel();
+        let test = test_name();
+        thread::spawn(move || {
+            if dropped.recv_timeout(Duration::from_secs(90)) == Err(RecvTimeoutError::Timeout) {
+                let _ = writeln!(io::stderr(), "{test} hangs");
+                process::exit(101);
+            }
+        });
+        Self(alive)
+    }
+}
+
+fn test_name() -> String {
+    thread::current().name().unwrap_or("a test").to_owned()
+}
+
+/// Runs the calling `#[test]` again, alone in a new process, and `test` only there. It is for tests
+/// that change or count what a whole process shares, such as signals, limits and descriptors.
+pub fn in_own_process(test: impl FnOnce()) {
+    const ALONE: &str = "SELIO_TEST_ALONE";
+    const FINISHED: &str = "finished alone";
+    let name = test_name();
+    if env::var(ALONE).is_ok_and(|alone| alone == name) {
+        let _watchdog = Watchdog::start();
+        test();
+        return println!("{FINISHED}");
+    }
+    let mut again = Command::new(env::current_exe().unwrap());
+    again.args(["--exact", &name, "--nocapture"]).env(ALONE, &name).stdin(Stdio::null());
+    let output = again.output().unwrap();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && printed.contains(FINISHED), "{}\n{printed}", output.status);
+}
+
+/// How many descriptors this process has open.
+pub fn open_descriptors() -> usize {
+    fs::read_dir("/dev/fd").unwrap().count()
+}
+
+/// The CPU time that the living threads of a process have used.
+pub fn cpu_time(pid: u32) -> Duration {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap();
+    let stats = threads.filter_map(|t| fs::read_to_string(t.ok()?.path().join("schedstat")).ok());
+    Duration::from_nanos(stats.map(|stat| first_number(&stat)).sum())
+}
+
+/// The CPU time that the calling thread has used.
+pub fn thread_cpu_time() -> Duration {
+    Duration::from_nanos(first_number(&fs::read_to_string("/proc/thread-self/schedstat").unwrap()))
+}
+
+pub fn resident_bytes(pid: u32) -> usize {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    first_number(status.split_once("VmRSS:").unwrap().1) as usize * 1024
+}
+
+fn first_number(text: &str) -> u64 {
+    text.split_whitespace().next().unwrap().parse().unwrap()
+}
+
+/// Sends a signal to a child of the test, or to a test that has a process of its own.
+pub fn send_signal(pid: u32, signal: libc::c_int) {
+    #[allow(unsafe_code)]
+    // SAFETY: `kill` takes plain integers.
+    let result = unsafe { libc::kill(pid.try_into().unwrap(), signal) };
+    assert_eq!(result, 0, "cannot signal {pid}: {}", io::Error::last_os_error());
+}
