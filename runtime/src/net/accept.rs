@@ -1,0 +1,76 @@
+//! Accepting, for TCP and Unix listeners alike. Only a fault of the listener itself is returned,
+//! so a plain `loop { listener.accept().await? }` neither spins nor dies of what clients do.
+
+use std::cell::Cell;
+use std::io;
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use futures::Stream;
+use socket2::{SockAddr, Socket};
+
+use super::backoff::Backoff;
+use super::open::is_portable;
+use crate::error::Context;
+use crate::io::Async;
+use crate::sys::net::{is_lost_connection, is_shortage};
+use crate::{EventLoop, Exception, sys, time};
+
+/// A shortage is over, and the next one worth a report, after this long without a failure.
+const SHORTAGE_ENDS_AFTER: Duration = Duration::from_secs(60);
+
+/// Takes the next connection from the queue of `listener`, without waiting.
+pub(super) fn try_accept(listener: &impl AsFd) -> io::Result<(Socket, SockAddr)> {
+    sys::retry(|| sys::net::accept(listener.as_fd(), is_portable()))
+}
+
+// ANCHOR: accept
+/// Waits until `take` gives a connection. It gives `None` for one that turned out to be gone.
+pub(super) async fn accept<L: AsFd + 'static, C>(
+    listener: &Async<L>,
+    mut take: impl FnMut(&L) -> io::Result<Option<C>>,
+) -> io::Result<C> {
+    let mut backoff = Backoff::default();
+    loop {
+        match listener.read_with(&mut take).await {
+            Ok(Some(connection)) => return Ok(connection),
+            Ok(None) => {}
+            Err(error) if is_lost_connection(&error) => {}
+            Err(error) if is_shortage(&error) => {
+                // The client stays queued and the listener readable, so only time can help.
+                Shortage::report(error);
+                backoff.pause().await;
+            }
+            Err(error) => return Err(error).context(|| "cannot accept a connection"),
+        }
+    }
+}
+// ANCHOR_END: accept
+
+/// The connections that `accept` gives, without their addresses, as a stream with no end.
+pub(super) fn incoming<S, A, F: Future<Output = io::Result<(S, A)>>>(
+    accept: impl FnMut() -> F,
+) -> impl Stream<Item = io::Result<S>> + Unpin {
+    use futures::{StreamExt, TryFutureExt, stream};
+    Box::pin(stream::repeat_with(accept).then(|accepting| accepting.map_ok(|(stream, _)| stream)))
+}
+
+/// When a loop last ran out of descriptors. One serves all its listeners, and outlives a
+/// successful `accept`: a server at its limit runs out again after each client that it takes.
+#[derive(Default)]
+struct Shortage {
+    last_failure: Cell<Option<Instant>>,
+}
+
+impl Shortage {
+    /// Tells the exception handler, unless it has been told of this shortage.
+    fn report(error: io::Error) {
+        let event_loop = EventLoop::current();
+        let now = time::now();
+        let previous = event_loop.local::<Self>().last_failure.replace(Some(now));
+        if previous.is_none_or(|previous| now - previous >= SHORTAGE_ENDS_AFTER) {
+            let doing = "accepting a connection (clients wait until it can be done)";
+            event_loop.call_exception_handler(Exception::new(doing, error));
+        }
+    }
+}
