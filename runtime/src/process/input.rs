@@ -1,0 +1,47 @@
+//! Sends a child its input. A child that stops reading is no error; input that cannot be delivered
+//! for any other reason kills the child, so that it never takes a part for the whole.
+
+use std::io;
+use std::pin::pin;
+
+use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+
+use super::error::Error;
+use super::pipes::ChildStdin;
+
+/// Writes `rest`, which always holds just what is unsent. Returns whether the child wants more.
+pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {
+    while !rest.is_empty() {
+        match stdin.write(rest).await {
+            Ok(written) => *rest = &rest[written..],
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return false,
+            Err(error) => {
+                fail(stdin, "cannot write to", error);
+                return false;
+            }
+        }
+    }
+    true
+}
+
+/// Sends all that `source` gives, and closes the pipe.
+pub(super) async fn send_from(source: impl AsyncRead, mut stdin: ChildStdin) {
+    let mut source = pin!(source);
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match source.read(&mut buffer).await {
+            Ok(len) if len > 0 && send(&mut stdin, &mut &buffer[..len]).await => {}
+            Ok(_) => return,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => crate::yield_now().await,
+            Err(error) => return fail(&stdin, "cannot read the input for", error),
+        }
+    }
+}
+
+fn fail(stdin: &ChildStdin, action: &str, error: io::Error) {
+    let job = stdin.job();
+    // A job that is being ended already keeps what is left of its grace.
+    if job.check().is_ok() {
+        job.fail(Error::during(format!("{action} {}", job.name()), error));
+    }
+}
