@@ -1,4 +1,4 @@
-//! `sigaction`, `kill` and `errno`. Everything here is async-signal-safe.
+//! `sigaction` and `errno`. Everything here is async-signal-safe.
 
 use std::ffi::c_int;
 use std::{io, mem, ptr};
@@ -58,12 +58,6 @@ impl Action {
     pub(super) fn calls(&self, handler: extern "C" fn(c_int)) -> bool {
         self.0.sa_sigaction == handler as libc::sighandler_t
     }
-}
-
-/// Sends `signal` to a process, or to a group if `target` is negative. One that has gone is no error.
-pub(super) fn send(target: libc::pid_t, signal: c_int) {
-    // SAFETY: `kill` touches no memory.
-    unsafe { libc::kill(target, signal) };
 }
 
 /// Runs `body`, and leaves `errno` as the interrupted code had it.

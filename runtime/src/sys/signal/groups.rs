@@ -8,8 +8,9 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize};
 use std::{io, process, thread};
 
-use super::action::{self, Action};
+use super::action::Action;
 use super::roster::Roster;
+use crate::sys::process::kill;
 
 /// Group ids, and zero in a slot that has none.
 static GROUPS: Roster<AtomicI32> = Roster::new();
@@ -43,9 +44,9 @@ fn end_if_due() {
     }
     FORWARDING.fetch_add(1, SeqCst);
     for group in GROUPS.iter().map(|slot| slot.load(SeqCst)).filter(|&group| group > 1) {
-        action::send(-group, signal);
+        let _ = kill(-group, signal);
         // A stopped process acts on a signal only once it runs again.
-        action::send(-group, libc::SIGCONT);
+        let _ = kill(-group, libc::SIGCONT);
     }
     FORWARDING.fetch_sub(1, SeqCst);
     die_of(signal);
@@ -54,7 +55,7 @@ fn end_if_due() {
 /// Inside the handler the signal is blocked, so it may take effect only when that returns.
 fn die_of(signal: c_int) {
     let _ = Action::default().apply(signal);
-    action::send(process::id().cast_signed(), signal);
+    let _ = kill(process::id().cast_signed(), signal);
 }
 
 /// Holds back the end of the process, even if the spawn that it covers fails or panics.
