@@ -1,1 +1,141 @@
-//! stdio
+//! Pipes and the standard streams.
+//!
+//! The standard descriptors are shared with the shell and with other programs, so their flags are
+//! never changed. They are read and written as files are, whatever they lead to.
+
+use std::fmt;
+use std::io::{self, PipeReader, PipeWriter};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use futures::{AsyncRead, AsyncWrite};
+
+use crate::EventLoop;
+use crate::budget::budgeted;
+use crate::error::Context;
+use crate::fs::{Reader, Source, Writer};
+use crate::io::Async;
+
+/// Makes a pipe, and returns its reading and its writing end. Both close on exec.
+///
+/// Dropping the writer ends the reader's input. It fails only when descriptors have run out.
+pub fn pipe() -> io::Result<(Async<PipeReader>, Async<PipeWriter>)> {
+    let (reader, writer) = io::pipe().context(|| "cannot make a pipe")?;
+    Ok((Async::new(reader)?, Async::new(writer)?))
+}
+
+/// A loop's standard streams, which all handles share.
+struct Streams {
+    input: Reader,
+    output: Writer,
+    error: Writer,
+}
+
+impl Default for Streams {
+    fn default() -> Self {
+        Self {
+            input: Reader::new(Source::new("standard input", Arc::new(io::stdin()))),
+            output: Writer::new(Source::new("standard output", Arc::new(io::stdout()))),
+            error: Writer::new(Source::new("standard error", Arc::new(io::stderr()))),
+        }
+    }
+}
+
+/// A handle to standard input, be it a terminal, a pipe, a socket or a file.
+///
+/// # Panics
+///
+/// If no loop is running.
+#[track_caller]
+pub fn stdin() -> Stdin {
+    Stdin(EventLoop::current().local::<Streams>().input.clone())
+}
+
+/// A handle to standard output, be it a terminal, a pipe, a socket or a file.
+///
+/// ```
+/// use futures::AsyncWriteExt;
+///
+/// runtime::block_on(async { runtime::io::stdout().write_all(b"hello\n").await }).unwrap();
+/// ```
+///
+/// # Panics
+///
+/// If no loop is running.
+#[track_caller]
+pub fn stdout() -> Stdout {
+    Stdout(EventLoop::current().local::<Streams>().output.clone())
+}
+
+/// A handle to standard error. It behaves as [`stdout`] does.
+///
+/// # Panics
+///
+/// If no loop is running.
+#[track_caller]
+pub fn stderr() -> Stderr {
+    Stdout(EventLoop::current().local::<Streams>().error.clone())
+}
+
+/// Standard input as an `AsyncRead`. For lines, wrap it in a
+/// [`StreamReader`](crate::stream::StreamReader).
+///
+/// It reads no further ahead than it is asked to, and does not see what `std::io::stdin` has
+/// buffered. Reads are cancel-safe, and one that waits does not delay the end of `block_on`.
+#[derive(Clone)]
+pub struct Stdin(Reader);
+
+impl AsyncRead for Stdin {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_read(cx, buffer)
+    }
+}
+
+impl fmt::Debug for Stdin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stdin").finish_non_exhaustive()
+    }
+}
+
+/// Standard output as an `AsyncWrite`.
+///
+/// All handles on a loop share one bounded buffer, and a write of up to 1 MiB is never split by
+/// another task's. The buffer is written as soon as the writing task waits, and the end of
+/// `block_on` waits for it, up to the loop's close limit. Writes are cancel-safe.
+///
+/// Flush to wait without a limit, to see an error, and before anything that must come later:
+/// `println!`, the other stream, a child's output or `std::process::exit`. Closing only flushes.
+#[derive(Clone)]
+pub struct Stdout(Writer);
+
+/// Standard error as an `AsyncWrite`, with a buffer of its own.
+pub type Stderr = Stdout;
+
+impl AsyncWrite for Stdout {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.0.poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        budgeted(cx, |cx| self.0.poll_flush(cx))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+impl fmt::Debug for Stdout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stdout").finish_non_exhaustive()
+    }
+}

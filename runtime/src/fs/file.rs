@@ -1,0 +1,160 @@
+//! An open file: a reader and a writer on one descriptor. Each is brought to rest before the other
+//! moves, so operations take effect in the order they were made.
+
+use std::fmt;
+use std::fs::{Metadata, OpenOptions};
+use std::future::poll_fn;
+use std::io::{self, Seek, SeekFrom};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, ready};
+
+use futures::{AsyncRead, AsyncSeek, AsyncWrite};
+
+use super::offload::{Source, pool, to_completion};
+use super::reader::Reader;
+use super::writer::Writer;
+use crate::budget::budgeted;
+use crate::error::Context;
+
+/// An open file, with the `AsyncRead`, `AsyncWrite` and `AsyncSeek` of `futures`.
+///
+/// Writes are gathered, up to a few mebibytes, and made in the background. They need no flush:
+/// they finish after the file is dropped, and the end of `block_on` waits for them, up to the
+/// loop's close limit. `flush` waits for them now and returns their error, after which every call
+/// fails. An error that no call has returned goes to the loop's exception handler.
+///
+/// Reads and writes are cancel-safe. Errors name the file.
+pub struct File {
+    file: Arc<std::fs::File>,
+    source: Source,
+    reader: Reader,
+    writer: Writer,
+}
+
+impl File {
+    /// Opens a file for reading.
+    pub async fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::open_with(path, OpenOptions::new().read(true)).await
+    }
+
+    /// Opens a file for writing: a new one, or else the old one emptied.
+    pub async fn create(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::open_with(path, OpenOptions::new().write(true).create(true).truncate(true)).await
+    }
+
+    /// Opens a file as `options` say. If cancelled, it may or may not have been created or emptied.
+    pub async fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> io::Result<Self> {
+        let (path, options) = (path.as_ref().to_owned(), options.clone());
+        let name = path.display().to_string();
+        let opened = pool().run(move || options.open(path)).await;
+        Ok(Self::named(&name, opened.context(|| format!("cannot open {name}"))?))
+    }
+
+    /// Takes over an open file, at its position and with its flags as they are.
+    pub fn from_std(file: std::fs::File) -> Self {
+        Self::named(&format!("descriptor {}", file.as_raw_fd()), file)
+    }
+
+    fn named(name: &str, file: std::fs::File) -> Self {
+        let file = Arc::new(file);
+        let source = Source::new(name, file.clone());
+        let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone()));
+        Self { file, source, reader, writer }
+    }
+
+    /// Finishes the writes so far, and returns the file as std's, at the same position.
+    pub async fn into_std(mut self) -> io::Result<std::fs::File> {
+        poll_fn(|cx| self.poll_rest(cx)).await?;
+        self.file.try_clone().context(|| self.source.cannot("duplicate"))
+    }
+
+    /// Finishes the writes so far, and returns the file's length, times and permissions.
+    pub async fn metadata(&mut self) -> io::Result<Metadata> {
+        let file = self.flushed().await?;
+        pool().run(move || file.metadata()).await.context(|| self.source.cannot("inspect"))
+    }
+
+    /// Finishes the writes so far, and waits until they are on the disk. If cancelled after it has
+    /// asked the disk, an error goes to the loop's exception handler.
+    pub async fn sync_all(&mut self) -> io::Result<()> {
+        let file = self.flushed().await?;
+        to_completion(self.source.cannot("sync"), move || file.sync_all()).await
+    }
+
+    async fn flushed(&mut self) -> io::Result<Arc<std::fs::File>> {
+        poll_fn(|cx| self.writer.poll_flush(cx)).await.map(|()| self.file.clone())
+    }
+
+    /// Undoes a cancelled read, where the file can seek.
+    fn poll_unread(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        self.reader.poll_settle(cx, |len| (&*self.file).seek_relative(-(len as i64)).is_ok())
+    }
+
+    /// Brings the descriptor's position to where the caller takes it to be.
+    fn poll_rest(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_unread(cx))?;
+        self.writer.poll_flush(cx)
+    }
+}
+
+impl AsyncRead for File {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.writer.poll_flush(cx))?;
+        self.reader.poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for File {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        ready!(self.poll_unread(cx))?;
+        self.writer.poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        budgeted(cx, |cx| self.writer.poll_flush(cx))
+    }
+
+    fn poll_close(self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+impl AsyncSeek for File {
+    fn poll_seek(
+        mut self: Pin<&mut Self>,
+        cx: &mut task::Context<'_>,
+        position: SeekFrom,
+    ) -> Poll<io::Result<u64>> {
+        ready!(budgeted(cx, |cx| self.poll_rest(cx)))?;
+        Poll::Ready((&*self.file).seek(position).context(|| self.source.cannot("seek in")))
+    }
+}
+
+impl AsFd for File {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+}
+
+impl AsRawFd for File {
+    fn as_raw_fd(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+}
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("File").field(&self.source.name).finish()
+    }
+}

@@ -1,0 +1,179 @@
+//! Writing a blocking descriptor from the loop.
+//!
+//! A write only appends to a bounded buffer. While that holds anything, one cleanup task drains
+//! it, so accepted bytes go out in order whatever becomes of the handles. The first error is
+//! final, and reaches a caller or else the exception handler.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::io;
+use std::os::fd::AsFd;
+use std::rc::Rc;
+use std::task::{self, Poll, ready};
+
+use futures::FutureExt;
+
+use super::offload::{CHUNK, Shortcut, Source, abandoned, pool, report};
+use crate::EventLoop;
+use crate::budget::budgeted;
+use crate::error::Context;
+use crate::sync::{Event, EventWait};
+use crate::sys::stdio as sys;
+
+/// Clones write to the same buffer, and each can wait.
+pub(crate) struct Writer {
+    shared: Rc<Shared>,
+    progress: EventWait,
+    /// How many bytes had been accepted when the flush in progress began. What other handles write
+    /// after that does not prolong it.
+    flush_goal: Option<u64>,
+}
+
+struct Shared {
+    source: Source,
+    shortcut: Shortcut,
+    pending: RefCell<Vec<u8>>,
+    /// Running totals of bytes. The task lives while they differ.
+    accepted: Cell<u64>,
+    written: Cell<u64>,
+    /// Pulsed when the task has taken or written a batch, or failed.
+    progress: Event,
+    error: OnceCell<io::Error>,
+    error_is_known: Cell<bool>,
+}
+
+impl Writer {
+    pub(crate) fn new(source: Source) -> Self {
+        Self::of(Rc::new(Shared {
+            source,
+            shortcut: Shortcut::default(),
+            pending: RefCell::default(),
+            accepted: Cell::new(0),
+            written: Cell::new(0),
+            progress: Event::new(),
+            error: OnceCell::new(),
+            error_is_known: Cell::new(false),
+        }))
+    }
+
+    fn of(shared: Rc<Shared>) -> Self {
+        Self { progress: shared.progress.wait(), shared, flush_goal: None }
+    }
+
+    /// Takes up to a chunk in one piece, so that tasks do not cut into each other's lines.
+    pub(crate) fn poll_write(
+        &mut self,
+        cx: &mut task::Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let has_room = |shared: &Shared| shared.pending.borrow().len() < CHUNK;
+        ready!(budgeted(cx, |cx| self.poll_until(cx, has_room)))?;
+        let (shared, bytes) = (&self.shared, &bytes[..bytes.len().min(CHUNK)]);
+        if shared.is_idle() && !bytes.is_empty() {
+            EventLoop::current().spawn_cleanup(Drain(shared.clone()).run());
+        }
+        shared.pending.borrow_mut().extend_from_slice(bytes);
+        shared.accepted.update(|total| total + bytes.len() as u64);
+        self.flush_goal = None;
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    pub(crate) fn poll_flush(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        let goal = *self.flush_goal.get_or_insert(self.shared.accepted.get());
+        let result = ready!(self.poll_until(cx, |shared| shared.written.get() >= goal));
+        self.flush_goal = None;
+        Poll::Ready(result)
+    }
+
+    fn poll_until(
+        &mut self,
+        cx: &mut task::Context<'_>,
+        is_done: impl Fn(&Shared) -> bool,
+    ) -> Poll<io::Result<()>> {
+        loop {
+            self.shared.check()?;
+            if is_done(&self.shared) {
+                return Poll::Ready(Ok(()));
+            }
+            ready!(self.progress.poll_unpin(cx));
+        }
+    }
+}
+
+impl Clone for Writer {
+    fn clone(&self) -> Self {
+        Self::of(self.shared.clone())
+    }
+}
+
+impl Shared {
+    fn is_idle(&self) -> bool {
+        self.written.get() == self.accepted.get()
+    }
+
+    fn check(&self) -> io::Result<()> {
+        let Some(error) = self.error.get() else { return Ok(()) };
+        self.error_is_known.set(true);
+        let copy = match error.raw_os_error() {
+            Some(code) => io::Error::from_raw_os_error(code),
+            None => io::Error::new(error.kind(), error.to_string()),
+        };
+        Err(copy).context(|| self.source.cannot("write"))
+    }
+
+    fn pulse(&self) {
+        self.progress.set();
+        self.progress.clear();
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if !self.error_is_known.get() {
+            self.check().unwrap_or_else(|error| report(&error));
+        }
+    }
+}
+
+/// The task that empties the buffer. If it is dropped before it has, that is the writer's error.
+struct Drain(Rc<Shared>);
+
+impl Drain {
+    async fn run(self) {
+        if let Err(error) = self.write_pending().await {
+            self.0.error.get_or_init(|| error);
+        }
+    }
+
+    async fn write_pending(&self) -> io::Result<()> {
+        let shared = &*self.0;
+        // Two buffers take turns: one is filled while the other is written.
+        let mut batch = Vec::new();
+        while !shared.is_idle() {
+            batch = shared.pending.replace(batch);
+            let write_now = || sys::write_now(shared.source.as_fd(), &batch);
+            let sent = shared.shortcut.attempt(write_now).unwrap_or(0);
+            if sent < batch.len() {
+                let source = shared.source.clone();
+                let write = move || sys::write_all(source.as_fd(), &batch[sent..]).map(|()| batch);
+                let call = pool().run(write);
+                shared.pulse();
+                batch = call.await?;
+            }
+            shared.written.update(|total| total + batch.len() as u64);
+            batch.clear();
+            shared.pulse();
+        }
+        shared.pending.replace(batch);
+        Ok(())
+    }
+}
+
+impl Drop for Drain {
+    fn drop(&mut self) {
+        if !self.0.is_idle() {
+            self.0.error.get_or_init(abandoned);
+            self.0.pending.take();
+            self.0.pulse();
+        }
+    }
+}
