@@ -1,0 +1,7 @@
+//! Files, pipes and the standard streams.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fs;
+mod stdio;
