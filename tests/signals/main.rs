@@ -4,6 +4,7 @@
 mod callbacks;
 mod ctrl_c;
 mod dispositions;
+mod groups;
 mod stream;
 #[path = "../support/mod.rs"]
 mod support;
