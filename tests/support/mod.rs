@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)] // Each test program uses its own part.
 
 mod examples;
+pub mod heap;
 mod loops;
 mod processes;
 

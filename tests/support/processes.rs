@@ -78,3 +78,21 @@ pub fn send_signal(pid: u32, signal: libc::c_int) {
     let result = unsafe { libc::kill(pid.try_into().unwrap(), signal) };
     assert_eq!(result, 0, "cannot signal {pid}: {}", io::Error::last_os_error());
 }
+
+/// Raises this process's limit on descriptors as far as it may, and returns it.
+pub fn raise_descriptor_limit() -> usize {
+    set_descriptor_limit(usize::MAX)
+}
+
+/// Sets this process's limit on descriptors, up to the hard limit, and returns it.
+#[allow(unsafe_code)]
+pub fn set_descriptor_limit(wanted: usize) -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls are given a valid `rlimit`.
+    unsafe {
+        assert_eq!(libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit), 0);
+        limit.rlim_cur = limit.rlim_max.min(wanted as libc::rlim_t);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_NOFILE, &limit), 0);
+    }
+    limit.rlim_cur as usize
+}

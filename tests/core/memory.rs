@@ -1,0 +1,122 @@
+//! Memory and descriptors follow what is alive.
+
+use std::future::pending;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
+use futures::stream::FuturesUnordered;
+use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt, poll};
+use runtime::io::Async;
+use runtime::time::sleep;
+use runtime::{EventLoop, block_on, spawn};
+
+use crate::support::heap::{Counting, allocations, bytes_in_use};
+use crate::support::*;
+use crate::{HOUR, ms, socket_pair};
+
+#[global_allocator]
+static HEAP: Counting = Counting;
+
+/// How many bytes 10,000 rounds leave allocated, once the first 100 have warmed the loop up.
+async fn growth(mut round: impl AsyncFnMut()) -> isize {
+    let mut before = 0;
+    for number in 0..10_100 {
+        if number == 100 {
+            before = bytes_in_use();
+        }
+        round().await;
+    }
+    bytes_in_use() - before
+}
+
+#[test]
+fn cancelled_timers_and_tasks_take_no_memory() {
+    on_every_backend(async || {
+        assert!(growth(async || assert!(poll!(sleep(HOUR)).is_pending())).await < 4096);
+        assert!(
+            growth(async || EventLoop::current().call_later(HOUR, || {}).cancel()).await < 4096
+        );
+        let spawn_and_cancel = async || {
+            drop(spawn(pending::<()>()));
+            runtime::yield_now().await;
+        };
+        assert!(growth(spawn_and_cancel).await < 4096);
+    });
+}
+
+#[test]
+fn cancelled_waiters_take_no_memory() {
+    on_every_backend(async || {
+        let (near, _far) = socket_pair();
+        let mut near = Async::new(near).unwrap();
+        // Each `FuturesUnordered` polls with a waker of its own.
+        let wait = async || {
+            assert!(poll!(FuturesUnordered::from_iter([near.readable()]).next()).is_pending())
+        };
+        assert!(growth(wait).await < 4096);
+        let read = async || {
+            assert!(poll!(FuturesUnordered::from_iter([near.read(&mut [0])]).next()).is_pending())
+        };
+        assert!(growth(read).await < 4096);
+    });
+}
+
+#[test]
+fn memory_comes_back_after_a_burst() {
+    on(EventLoop::builder(), async || {
+        let before = bytes_in_use();
+        let tasks: Vec<_> = (0..100_000).map(|_| spawn(sleep(ms(1)))).collect();
+        let peak = bytes_in_use() - before;
+        for task in tasks {
+            task.await;
+        }
+        until(|| bytes_in_use() - before < peak / 20).await;
+    });
+}
+
+#[test]
+fn a_request_allocates_nothing() {
+    on_every_backend(async || {
+        let (near, far) = UnixStream::pair().unwrap();
+        let (mut near, mut far) = (Async::new(near).unwrap(), Async::new(far).unwrap());
+        let _server = spawn(async move {
+            let mut buffer = [0; 64];
+            while let count @ 1.. = far.read(&mut buffer).await.unwrap() {
+                far.write_all(&buffer[..count]).await.unwrap();
+            }
+        });
+        let mut request = async || {
+            near.write_all(b"ping").await.unwrap();
+            assert_eq!(near.read(&mut [0; 64]).await.unwrap(), 4);
+        };
+        growth(&mut request).await;
+        let before = allocations();
+        growth(&mut request).await;
+        assert_eq!(allocations(), before);
+    });
+}
+
+#[test]
+fn thousands_of_loops_leave_nothing_behind() {
+    in_own_process(|| {
+        let mut survivors = Vec::with_capacity(2001);
+        let mut run_one = || {
+            survivors.push(block_on(async {
+                let (near, mut far) = socket_pair();
+                let near = Async::new(near).unwrap();
+                assert!(near.readable().now_or_never().is_none());
+                far.write_all(b"x").unwrap();
+                spawn(crate::hold((near, EventLoop::current()))).detach();
+                ticks(1).await;
+                let waker = std::future::poll_fn(|cx| cx.waker().clone().into()).await;
+                (waker, EventLoop::current().remote())
+            }));
+        };
+        run_one();
+        let (descriptors, bytes) = (open_descriptors(), bytes_in_use());
+        (0..2000).for_each(|_| run_one());
+        assert_eq!(open_descriptors(), descriptors);
+        survivors.truncate(1);
+        assert!(bytes_in_use() - bytes < 4096);
+    });
+}
