@@ -33,6 +33,7 @@ impl Events {
         self.0 == 0
     }
 
+    #[cfg(unix)]
     #[inline]
     pub(crate) const fn new(read: bool, write: bool) -> Events {
         Events((read as u8 * EVENT_READ.0) | (write as u8 * EVENT_WRITE.0))

@@ -2,8 +2,9 @@
 
 use std::ffi::c_int;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, mem, ptr, thread};
 
 #[track_caller]
 fn check(result: c_int) -> c_int {
@@ -67,18 +68,14 @@ pub fn under_signals(handler: extern "C" fn(c_int), body: impl FnOnce()) {
         check(libc::sigaction(libc::SIGUSR1, &action, ptr::null_mut()));
         libc::pthread_self() as usize
     };
-    let (running, finished) = std::sync::mpsc::channel::<()>();
-    std::thread::scope(move |scope| {
+    let (running, finished) = mpsc::channel::<()>();
+    thread::scope(move |scope| {
         let _running = running;
         scope.spawn(move || {
-            while finished.recv_timeout(Duration::from_millis(2))
-                == Err(std::sync::mpsc::RecvTimeoutError::Timeout)
-            {
+            while finished.recv_timeout(Duration::from_millis(2)) == Err(RecvTimeoutError::Timeout) {
                 // SAFETY: the target lives until the scope ends.
-                assert_eq!(
-                    unsafe { libc::pthread_kill(this_thread as libc::pthread_t, libc::SIGUSR1) },
-                    0
-                );
+                let error = unsafe { libc::pthread_kill(this_thread as libc::pthread_t, libc::SIGUSR1) };
+                assert_eq!(error, 0);
             }
         });
         body();

@@ -22,6 +22,11 @@ struct Kqueue {
     broken_pipes: Vec<RawFd>,
 }
 
+// SAFETY: only the pointer in a `kevent` stands in the way, and we neither set nor read it.
+unsafe impl Send for Kqueue {}
+// SAFETY: as above.
+unsafe impl Sync for Kqueue {}
+
 pub fn open() -> io::Result<Box<dyn Poller>> {
     // SAFETY: the call takes no pointer, and the descriptor that it returns is new, so we own it.
     let kqueue = unsafe { OwnedFd::from_raw_fd(check(libc::kqueue())?) };
