@@ -9,7 +9,7 @@ use futures::future::{join, join_all};
 use futures::{AsyncReadExt, AsyncWriteExt, StreamExt, TryStreamExt};
 use runtime::net::{TcpListener, TcpStream, UnixListener};
 use runtime::time::{sleep, timeout};
-use runtime::{spawn, yield_now};
+use runtime::{EventLoop, spawn, yield_now};
 
 use crate::support::{exceptions, in_own_process, on_every_backend, on_every_path};
 use crate::{assert_waits_calmly, listen, reset};
@@ -48,6 +48,28 @@ fn a_burst_larger_than_the_classic_backlog_waits_in_the_queue() {
             assert_eq!(stream.read(&mut [0]).await.unwrap(), 1);
         }
         assert_waits_calmly(listener.accept()).await;
+    });
+}
+
+#[test]
+fn a_burst_after_single_clients_is_taken_in_a_few_ticks() {
+    on_every_backend(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("socket");
+        let listener = UnixListener::bind(&path).await.unwrap();
+        let connect = || drop(std::os::unix::net::UnixStream::connect(&path).unwrap());
+        let ticks = || EventLoop::current().counters().ticks;
+        for singles in 1..10 {
+            for _ in 0..singles {
+                join(listener.accept(), async { connect() }).await.0.unwrap();
+            }
+            (0..50).for_each(|_| connect());
+            let before = ticks();
+            for _ in 0..50 {
+                listener.accept().await.unwrap();
+            }
+            assert!(ticks() - before <= 5, "{} ticks", ticks() - before);
+        }
     });
 }
 

@@ -59,7 +59,7 @@ mod slow_peers {
     use runtime::time::{now, timeout};
 
     use super::*;
-    use crate::support::{in_own_process, in_virtual_time, open_descriptors};
+    use crate::support::{in_own_process, in_virtual_time, on_every_backend, open_descriptors};
     use crate::{assert_waits_calmly, has_ipv6};
 
     /// A listener whose queue is full, and its address.
@@ -75,7 +75,7 @@ mod slow_peers {
     #[test]
     fn a_late_answer_or_a_late_refusal_ends_the_wait() {
         // The system repeats a handshake after a second, so the two cases share that wait.
-        on_every_path(async || {
+        on_every_backend(async || {
             let (opening, opens) = silent("127.0.0.1").await;
             let (closing, closes) = silent("127.0.0.1").await;
             let mut both = pin!(join(TcpStream::connect(opens), TcpStream::connect(closes)));

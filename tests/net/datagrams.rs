@@ -12,7 +12,7 @@ use runtime::net::{UdpSocket, UnixDatagram};
 use runtime::time::timeout;
 use runtime::{spawn, yield_now};
 
-use crate::support::{in_own_process, on_every_backend, on_every_path, pattern, seeded};
+use crate::support::{in_own_process, on_every_backend, on_every_path, pattern, seeded, ticks};
 use crate::{assert_waits_calmly, has_ipv6};
 
 async fn udp() -> UdpSocket {
@@ -194,8 +194,9 @@ proptest! {
     #[test]
     fn unix_datagrams_reach_a_slow_receiver_whole_and_in_order(
         sizes in prop::collection::vec(0..2000_usize, 1..150),
-        slowness in 0..40,
+        slowness in 0..3_usize,
     ) {
+        let bytes = pattern(2000);
         on_every_path(async || {
             let directory = tempfile::tempdir().unwrap();
             let path = directory.path().join("socket");
@@ -203,17 +204,15 @@ proptest! {
             let sender = UnixDatagram::unbound().unwrap();
             let send = async {
                 for &size in &sizes {
-                    assert_eq!(sender.send_to(&pattern(size), &path).await.unwrap(), size);
+                    assert_eq!(sender.send_to(&bytes[..size], &path).await.unwrap(), size);
                 }
             };
             let receive = async {
                 let mut buffer = [0; 2000];
                 for &size in &sizes {
                     let length = receiver.recv(&mut buffer).await.unwrap();
-                    assert_eq!(buffer[..length], pattern(size));
-                    for _ in 0..slowness {
-                        yield_now().await;
-                    }
+                    assert_eq!(buffer[..length], bytes[..size]);
+                    ticks(slowness).await;
                 }
             };
             join(send, receive).await;

@@ -30,9 +30,9 @@ fn on_both_kinds(check: impl AsyncFn(Box<dyn Duplex>, Box<dyn Duplex>)) {
     });
 }
 
-async fn read_all(mut reader: impl AsyncRead + Unpin) -> Vec<u8> {
+async fn read_all(reader: impl AsyncRead + Unpin) -> Vec<u8> {
     let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).await.unwrap();
+    futures::io::copy(reader, &mut bytes).await.unwrap();
     bytes
 }
 

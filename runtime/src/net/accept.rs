@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use futures::Stream;
+use futures::{Stream, StreamExt, TryFutureExt, stream};
 use socket2::{SockAddr, Socket};
 
 use super::backoff::Backoff;
@@ -28,8 +28,16 @@ pub(super) fn try_accept(listener: &impl AsFd) -> io::Result<(Socket, SockAddr)>
 /// Waits until `take` gives a connection. It gives `None` for one that turned out to be gone.
 pub(super) async fn accept<L: AsFd + 'static, C>(
     listener: &Async<L>,
+    pace: &Pace,
     mut take: impl FnMut(&L) -> io::Result<Option<C>>,
 ) -> io::Result<C> {
+    let mut take = |socket: &L| {
+        let taken = take(socket);
+        if pace.expects_no_more(&taken) {
+            listener.mark_drained();
+        }
+        taken
+    };
     let mut backoff = Backoff::default();
     loop {
         match listener.read_with(&mut take).await {
@@ -51,8 +59,32 @@ pub(super) async fn accept<L: AsFd + 'static, C>(
 pub(super) fn incoming<S, A, F: Future<Output = io::Result<(S, A)>>>(
     accept: impl FnMut() -> F,
 ) -> impl Stream<Item = io::Result<S>> + Unpin {
-    use futures::{StreamExt, TryFutureExt, stream};
     Box::pin(stream::repeat_with(accept).then(|accepting| accepting.map_ok(|(stream, _)| stream)))
+}
+
+/// Guesses when the queue is empty. An `accept` that finds it so is dear, since Linux builds a
+/// socket before it looks. While clients come singly, most of those calls are left to the selector;
+/// in a burst, the queue is emptied in one go. Wrong guesses hold a burst up for `GUESSES` ticks.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// Connections taken, without a guess, since the queue was last found empty.
+    run: Cell<u8>,
+    guesses_left: Cell<u8>,
+}
+
+impl Pace {
+    const GUESSES: u8 = 3;
+
+    fn expects_no_more<T>(&self, taken: &io::Result<T>) -> bool {
+        let guesses_left = self.guesses_left.get();
+        match taken {
+            Ok(_) if guesses_left > 0 => self.guesses_left.set(guesses_left - 1),
+            Ok(_) => self.run.update(|run| run.saturating_add(1)),
+            Err(_) if self.run.take() == 1 => self.guesses_left.set(Self::GUESSES),
+            Err(_) => {}
+        }
+        taken.is_ok() && guesses_left > 0
+    }
 }
 
 /// When a loop last ran out of descriptors. One serves all its listeners, and outlives a

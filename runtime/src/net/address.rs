@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 use crate::error::Context;
+use crate::spawn_blocking;
 
 /// Something that names IP addresses and a port: `"example.com:80"`, `"[::1]:80"`,
 /// `("localhost", 80)`, a [`SocketAddr`], or a list of `SocketAddr`s.
@@ -38,8 +39,10 @@ impl Target<'_> {
             Self::One(address) => vec![address],
             Self::List(addresses) => addresses.to_vec(),
             Self::Name(host, port) => {
-                let text = format!("cannot resolve {host}:{port}: only literal addresses work");
-                return Err(io::Error::new(io::ErrorKind::Unsupported, text));
+                let name = (host.to_owned(), port);
+                let lookup = move || std::net::ToSocketAddrs::to_socket_addrs(&name);
+                let found = spawn_blocking(lookup).await;
+                found.context(|| format!("cannot resolve {host:?}"))?.collect()
             }
         };
         if addresses.is_empty() {

@@ -4,7 +4,6 @@
 use std::time::Duration;
 
 use crate::time::sleep;
-use crate::yield_now;
 
 const SHORTEST: Duration = Duration::from_millis(1);
 const LONGEST: Duration = Duration::from_millis(100);
@@ -15,14 +14,10 @@ pub(super) struct Backoff {
 }
 
 impl Backoff {
-    /// Waits twice as long as last time. The first pause only lets the other tasks run, since
-    /// one of them is often what is waited for.
+    /// Waits twice as long as last time. The first pause is just one turn of the loop, since
+    /// another of its tasks is often what is waited for.
     pub(super) async fn pause(&mut self) {
-        if self.next.is_zero() {
-            yield_now().await;
-        } else {
-            sleep(self.next).await;
-        }
+        sleep(self.next).await;
         self.next = (self.next * 2).clamp(SHORTEST, LONGEST);
     }
 }

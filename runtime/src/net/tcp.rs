@@ -7,7 +7,7 @@ use std::net::{self, Shutdown, SocketAddr};
 use futures::Stream;
 use socket2::{Domain, Socket, Type};
 
-use super::accept::{accept, incoming, try_accept};
+use super::accept::{Pace, accept, incoming, try_accept};
 use super::address::{Target, ToSocketAddrs};
 use super::connect::{connect, stagger};
 use super::delegate::{delegate_io, delegate_socket};
@@ -18,6 +18,7 @@ use crate::sys;
 /// A TCP socket that listens for connections. The [module](super) has an example.
 pub struct TcpListener {
     io: Async<net::TcpListener>,
+    pace: Pace,
     /// Whether the queue may hold connections that came before `TCP_NODELAY` was set here, and so
     /// did not inherit it.
     older_connections: Cell<bool>,
@@ -45,7 +46,11 @@ impl TcpListener {
             configure(&socket)?;
             socket.bind(&address.into())?;
             sys::net::listen(&socket)?;
-            Ok(Self { io: adopt(socket), older_connections: Cell::new(false) })
+            Ok(Self {
+                io: adopt(socket),
+                pace: Pace::default(),
+                older_connections: Cell::new(false),
+            })
         };
         address.to_target()?.try_each("bind", listen).await
     }
@@ -53,7 +58,11 @@ impl TcpListener {
     /// Takes over std's listener, makes it non-blocking and sets `TCP_NODELAY`. Needs no loop.
     pub fn from_std(listener: net::TcpListener) -> io::Result<Self> {
         socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
-        Ok(Self { io: Async::new(listener)?, older_connections: Cell::new(true) })
+        Ok(Self {
+            io: Async::new(listener)?,
+            pace: Pace::default(),
+            older_connections: Cell::new(true),
+        })
     }
 
     /// Waits for a connection, and gives it with the address of its peer. Any number of tasks
@@ -65,7 +74,7 @@ impl TcpListener {
     ///
     /// Cancel-safe: a connection leaves the queue only as it is returned.
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        accept(&self.io, |_| self.take_connection()).await
+        accept(&self.io, &self.pace, |_| self.take_connection()).await
     }
 
     /// What [`accept`](Self::accept) gives, as a stream that never ends.

@@ -8,7 +8,7 @@ use std::path::Path;
 use futures::Stream;
 use socket2::{Domain, Socket, Type};
 
-use super::accept::{accept, incoming, try_accept};
+use super::accept::{Pace, accept, incoming, try_accept};
 use super::connect::connect;
 use super::delegate::{delegate_io, delegate_socket};
 use super::open::{adopt, open};
@@ -37,6 +37,7 @@ use crate::sys;
 /// ```
 pub struct UnixListener {
     io: Async<net::UnixListener>,
+    pace: Pace,
 }
 
 impl UnixListener {
@@ -57,19 +58,19 @@ impl UnixListener {
     ) -> io::Result<Self> {
         let socket = unix_path::bind(path.as_ref(), Type::STREAM, configure)?;
         sys::net::listen(&socket).context(|| cannot("listen at", path.as_ref()))?;
-        Ok(Self { io: adopt(socket) })
+        Ok(Self { io: adopt(socket), pace: Pace::default() })
     }
 
     /// Takes over std's listener and makes it non-blocking. Needs no loop.
     pub fn from_std(listener: net::UnixListener) -> io::Result<Self> {
-        Ok(Self { io: Async::new(listener)? })
+        Ok(Self { io: Async::new(listener)?, pace: Pace::default() })
     }
 
     /// Waits for a connection, and gives it with the address of its peer, which is mostly
     /// unnamed. It is cancel-safe and treats errors as
     /// [`TcpListener::accept`](super::TcpListener::accept) does.
     pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
-        accept(&self.io, |listener| {
+        accept(&self.io, &self.pace, |listener| {
             let (socket, peer) = try_accept(listener)?;
             let stream = UnixStream { io: adopt(socket) };
             // std cannot be handed a raw address, but the usual one needs no system call.

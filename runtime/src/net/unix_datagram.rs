@@ -119,7 +119,7 @@ impl UnixDatagram {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 sent => return sent,
             }
-            // The first pause is a mere yield, which is enough for a receiver that keeps up.
+            // The first pause is one turn of the loop: enough for a receiver that keeps up.
             if !(stalled && self.wait_for_room(target).await?) {
                 backoff.pause().await;
             }
