@@ -2,7 +2,7 @@
 //! std's type of the same name.
 //!
 //! ```
-//! use futures::{AsyncReadExt, AsyncWriteExt};
+//! use futures::AsyncWriteExt;
 //! use runtime::net::{TcpListener, TcpStream};
 //!
 //! runtime::block_on(async {

@@ -124,7 +124,7 @@ fn one_task_reads_while_another_writes() {
             let stream = Rc::clone(&stream);
             async move {
                 let mut reply = Vec::new();
-                (&*stream).read_to_end(&mut reply).await.map(|_| reply)
+                futures::io::copy(&*stream, &mut reply).await.map(|_| reply)
             }
         });
         (&*stream).write_all(&request).await.unwrap();
@@ -132,6 +132,41 @@ fn one_task_reads_while_another_writes() {
         let reply = reader.await.unwrap();
         // ANCHOR_END: two_tasks
         assert!(reply == request);
+    });
+}
+
+#[test]
+fn read_to_end_appends_and_loses_nothing_when_cancelled() {
+    let sent = pattern(24 << 20);
+    on_every_backend(async || {
+        let (mut client, mut server) = UnixStream::pair().unwrap();
+        let mut received = b"kept ".to_vec();
+        client.write_all(b"early ").await.unwrap();
+        assert_waits_calmly(server.read_to_end(&mut received)).await;
+        assert_eq!(received, b"kept early ");
+
+        let send = async {
+            client.write_all(&sent).await.unwrap();
+            client.close().await.unwrap();
+        };
+        assert_eq!(join(server.read_to_end(&mut received), send).await.0.unwrap(), sent.len());
+        assert!(received.strip_prefix(b"kept early ") == Some(&sent));
+    });
+}
+
+#[test]
+fn read_to_string_appends_text_and_refuses_anything_else() {
+    on_every_backend(async || {
+        let cases =
+            [("é".as_bytes(), Ok(2), "café"), (b"\xff", Err(ErrorKind::InvalidData), "caf")];
+        for (sent, outcome, expected) in cases {
+            let (mut client, mut server) = tcp_pair().await;
+            client.write_all(sent).await.unwrap();
+            drop(client);
+            let mut text = String::from("caf");
+            assert_eq!(server.read_to_string(&mut text).await.map_err(|e| e.kind()), outcome);
+            assert_eq!(text, expected);
+        }
     });
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::ErrorKind;
 
-use futures::{AsyncReadExt, AsyncWriteExt, TryStreamExt};
+use futures::{AsyncWriteExt, TryStreamExt};
 use runtime::net::socket2::SockAddr;
 use runtime::net::{UnixDatagram, UnixListener, UnixStream};
 

@@ -2,6 +2,7 @@
 //! event only if it would block.
 
 mod bytes;
+mod to_end;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;

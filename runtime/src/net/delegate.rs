@@ -68,9 +68,23 @@ macro_rules! delegate_socket {
     };
 }
 
-/// futures' I/O traits, for a stream and for a reference to one.
+/// Reading to the end, and futures' I/O traits for a stream and for a reference to one.
 macro_rules! delegate_io {
     ($name:ident) => {
+        impl $name {
+            /// Appends everything until the peer ends its writing to `bytes`, and gives how much
+            /// that was. Cancel-safe: after an error or a cancellation, what was read is in `bytes`.
+            pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> std::io::Result<usize> {
+                self.io.read_to_end(bytes).await
+            }
+
+            /// As [`read_to_end`](Self::read_to_end), and fails with `InvalidData` unless it is
+            /// UTF-8. Not cancel-safe.
+            pub async fn read_to_string(&mut self, text: &mut String) -> std::io::Result<usize> {
+                self.io.read_to_string(text).await
+            }
+        }
+
         delegate_io!($name, |stream| &mut stream.io);
         delegate_io!(&$name, |stream| &mut &stream.io);
     };

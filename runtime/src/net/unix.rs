@@ -20,7 +20,7 @@ use crate::sys;
 /// A Unix socket that listens for connections.
 ///
 /// ```
-/// use futures::{AsyncReadExt, AsyncWriteExt};
+/// use futures::AsyncWriteExt;
 /// use runtime::net::{UnixListener, UnixStream};
 ///
 /// let path = std::env::temp_dir().join(format!("greeter-{}.sock", std::process::id()));
