@@ -6,6 +6,9 @@ use std::task::{Context, Poll, ready};
 /// How many operations may complete in one poll of a task before one is refused.
 const PER_POLL: u32 = 128;
 
+/// Moving this many bytes costs as much as one operation does.
+const BYTES_PER_UNIT: usize = 2048;
+
 /// A task that is refused this often without returning to the loop is running an executor of its
 /// own, which would spin for ever if the budget never came back.
 const MOST_REFUSALS: u32 = 1 << 16;
@@ -37,6 +40,16 @@ pub(crate) fn lift() {
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
     budgeted(cx, |_| Poll::Ready(()))
+}
+
+/// Bills the running task for `count` bytes that it moved, so that a bulk transfer yields after a
+/// few large reads or writes, and not after a hundred.
+#[inline]
+pub(crate) fn spend_on_bytes(count: usize) {
+    if count >= BYTES_PER_UNIT {
+        let (budget, units) = (BUDGET.get(), (count / BYTES_PER_UNIT).min(PER_POLL as usize));
+        BUDGET.set(Budget { left: budget.left.saturating_sub(units as u32), ..budget });
+    }
 }
 
 // ANCHOR: budget

@@ -1,1 +1,164 @@
-//! copy
+//! Copying from readers and files to writers: inside the kernel where it can be, plainly elsewhere.
+
+mod pipes;
+mod relay;
+mod sendfile;
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures::{AsyncRead, AsyncWrite};
+
+use self::relay::{Failure, Relay};
+pub use self::sendfile::sendfile;
+use crate::EventLoop;
+use crate::stream::socket::Socket;
+use crate::time::{now, sleep, timeout};
+
+/// Copies from `reader` to `writer` until the input ends, flushes, and says how many bytes that was.
+///
+/// Between two [`TcpStream`](crate::net::TcpStream)s or [`UnixStream`](crate::net::UnixStream)s on
+/// Linux, bulk data is spliced and never enters this process. Telling sockets from other types is
+/// what needs `'static`; for a borrowed reader, use [`futures::io::copy`].
+///
+/// # Errors
+/// The first error of either side.
+///
+/// # Cancel safety
+/// Not cancel-safe: bytes that were read and not yet written are lost.
+pub async fn copy<R, W>(reader: &mut R, writer: &mut W) -> io::Result<u64>
+where
+    R: AsyncRead + Unpin + 'static,
+    W: AsyncWrite + Unpin + 'static,
+{
+    let mut relay = Relay::default();
+    poll_fn(|cx| relay.poll_copy(cx, reader, writer)).await?;
+    Ok(relay.written())
+}
+
+// ANCHOR: bidirectional
+/// [Copies](copy) both ways until both inputs have ended, and says how many bytes went from `a` to
+/// `b` and from `b` to `a`. When one side ends its output the other is told so, and the opposite
+/// direction goes on. An idle relay holds no buffer and no pipe of its own.
+///
+/// # Errors
+/// The first error of either side. What the failed side had sent is still passed on, for as long as
+/// the loop's [`stall_limit`](EventLoop::stall_limit) allows. Dropping a TCP socket then resets it,
+/// so that its peer does not take the failure for an end.
+///
+/// # Cancel safety
+/// Not cancel-safe: bytes that were read and not yet written are lost.
+pub async fn copy_bidirectional<A, B>(a: &mut A, b: &mut B) -> io::Result<(u64, u64)>
+where
+    A: AsyncRead + AsyncWrite + Unpin + 'static,
+    B: AsyncRead + AsyncWrite + Unpin + 'static,
+{
+    let (mut forth, mut back) = (Direction::default(), Direction::default());
+    let outcome = poll_fn(|cx| {
+        let went = forth.poll(cx, a, b).map_err(|failure| (failure, Side::A))?;
+        let came = back.poll(cx, b, a).map_err(|failure| (failure, Side::B))?;
+        if went.is_ready() && came.is_ready() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    });
+    // Winding up is boxed, so that a healthy relay does not carry its timers.
+    match outcome.await {
+        Ok(()) => Ok((forth.relay.written(), back.relay.written())),
+        Err((failure, Side::A)) => Err(Box::pin(wind_up(failure, a, b, back)).await),
+        Err((failure, Side::B)) => Err(Box::pin(wind_up(failure, b, a, forth)).await),
+    }
+}
+// ANCHOR_END: bidirectional
+
+/// The side that a direction reads from.
+enum Side {
+    A,
+    B,
+}
+
+/// A relay that passes the end of its input on.
+#[derive(Default)]
+struct Direction {
+    relay: Relay,
+    is_done: bool,
+}
+
+impl Direction {
+    fn poll<R, W>(
+        &mut self,
+        cx: &mut Context<'_>,
+        from: &mut R,
+        to: &mut W,
+    ) -> Poll<Result<(), Failure>>
+    where
+        R: AsyncRead + Unpin + 'static,
+        W: AsyncWrite + Unpin + 'static,
+    {
+        if !self.is_done {
+            ready!(self.relay.poll_copy(cx, from, to))?;
+            match ready!(Pin::new(to).poll_close(cx)) {
+                // If the peer is gone, the opposite direction finds out how it went.
+                Err(error) if error.kind() != ErrorKind::NotConnected => {
+                    return Poll::Ready(Err(Failure::Write(error)));
+                }
+                _ => self.is_done = true,
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// After the direction from `source` to `sink` has failed, shows the side that lives what it would
+/// have seen with no relay: all that the other sent, and then a reset.
+async fn wind_up<S, T>(
+    failure: Failure,
+    source: &mut S,
+    sink: &mut T,
+    mut opposite: Direction,
+) -> io::Error
+where
+    S: AsyncRead + AsyncWrite + Unpin + 'static,
+    T: AsyncRead + AsyncWrite + Unpin + 'static,
+{
+    let limit = EventLoop::current().stall_limit();
+    let Failure::Write(error) = failure else {
+        reset_after_delivery(Socket::of(sink), limit).await;
+        return failure.into();
+    };
+    // With any other error the send took the report of a reset, and a read of zero is no true end.
+    let end_is_true = error.kind() == ErrorKind::BrokenPipe;
+    loop {
+        let written = opposite.relay.written();
+        let passing = poll_fn(|cx| match end_is_true {
+            true => opposite.poll(cx, sink, source),
+            false => opposite.relay.poll_copy(cx, sink, source),
+        });
+        if timeout(limit, passing).await.is_ok() || opposite.relay.written() == written {
+            break;
+        }
+    }
+    reset_after_delivery(Socket::of(source), limit).await;
+    error
+}
+
+/// Waits until the peer has what was sent, or has taken nothing for `limit`, and arms a reset.
+async fn reset_after_delivery(socket: Option<Socket<'_>>, limit: Duration) {
+    /// The kernel has no event for an emptied queue.
+    const FIRST_PAUSE: Duration = Duration::from_millis(1);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+    /// The time that the peer gets where the queue cannot be seen.
+    const BLIND_WAIT: Duration = Duration::from_secs(1);
+
+    let Some(socket @ Socket::Tcp(_)) = socket else { return };
+    let (mut queued, mut since, mut pause) = (socket.queued(), now(), FIRST_PAUSE);
+    let limit = if queued.is_some() { limit } else { limit.min(BLIND_WAIT) };
+    while queued != Some(0) && now() - since < limit {
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(2 * pause);
+        if std::mem::replace(&mut queued, socket.queued()) != queued {
+            since = now();
+        }
+    }
+    socket.reset_on_close();
+}

@@ -12,6 +12,7 @@ use futures::io::{AsyncRead, AsyncWrite};
 use socket2::SockRef;
 
 use super::{Async, SOLE};
+use crate::budget::spend_on_bytes;
 use crate::reactor::{Direction, WaiterId};
 use crate::sys;
 use crate::sys::io::{Buffer, Calls, Unfilled, is_not_socket};
@@ -81,6 +82,7 @@ impl<T: AsFd> Async<T> {
         }
         let read = |_: &T| self.call(|fd, calls| buffer.fill(fd, calls));
         let count = ready!(self.poll_operate(cx, Direction::Read, id, read))?;
+        spend_on_bytes(count);
         if 0 < count && count < room {
             self.mark_drained();
         }
@@ -118,7 +120,8 @@ macro_rules! byte_stream {
                 cx: &mut Context<'_>,
                 bytes: &[u8],
             ) -> Poll<io::Result<usize>> {
-                self.poll_operate(cx, Direction::Write, $id(cx), |_| self.try_write(bytes))
+                let write = |_: &T| self.try_write(bytes).inspect(|&count| spend_on_bytes(count));
+                self.poll_operate(cx, Direction::Write, $id(cx), write)
             }
 
             fn poll_write_vectored(
@@ -126,7 +129,7 @@ macro_rules! byte_stream {
                 cx: &mut Context<'_>,
                 slices: &[IoSlice<'_>],
             ) -> Poll<io::Result<usize>> {
-                let write = |_: &T| self.try_write_vectored(slices);
+                let write = |_: &T| self.try_write_vectored(slices).inspect(|&n| spend_on_bytes(n));
                 self.poll_operate(cx, Direction::Write, $id(cx), write)
             }
 

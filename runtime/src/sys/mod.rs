@@ -4,6 +4,7 @@
 pub(crate) mod io;
 pub(crate) mod net;
 pub(crate) mod process;
+pub(crate) mod send_queue;
 pub(crate) mod signal;
 pub(crate) mod splice;
 pub(crate) mod stdio;

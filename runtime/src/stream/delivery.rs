@@ -1,0 +1,219 @@
+//! Decides when a stream's bytes leave, and sees to it that they do.
+//!
+//! Buffered bytes are sent in one place: at the end of a tick. If that leaves work undone, a
+//! cleanup task waits for the endpoint and books another turn, so an unsettled stream is always
+//! either scheduled or in the background. That task also times a close.
+
+use std::cell::{RefCell, RefMut};
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::endpoint::Endpoint;
+use super::socket::Socket;
+use super::state::{Output, State, duplicate, remember, wake};
+use crate::time::{self, Sleep};
+use crate::{EndOfTick, EventLoop, Exception, exception};
+
+/// How often a close is looked at, and so how long a peer that has all the output must be silent.
+const CHECK_EVERY: Duration = Duration::from_millis(200);
+/// How long the peer must be silent where there is no telling whether it has all the output.
+const BLIND_LINGER: Duration = Duration::from_secs(2);
+
+pub(super) struct Shared(RefCell<State>);
+
+impl Shared {
+    pub(super) fn new(endpoint: Endpoint) -> Rc<Self> {
+        Rc::new(Self(RefCell::new(State::new(endpoint))))
+    }
+
+    #[inline]
+    pub(super) fn state(&self) -> RefMut<'_, State> {
+        self.0.borrow_mut()
+    }
+
+    /// Makes sure that new output gets its turn.
+    #[inline]
+    pub(super) fn send_soon(self: &Rc<Self>, state: &mut State) {
+        if !state.scheduled && !state.in_background {
+            self.schedule(state);
+        }
+    }
+
+    /// Books a turn at the end of this tick.
+    pub(super) fn schedule(self: &Rc<Self>, state: &mut State) {
+        if state.scheduled {
+            return;
+        }
+        match EventLoop::try_current() {
+            Some(current) => {
+                state.scheduled = true;
+                current.at_end_of_tick(self.clone());
+            }
+            // Nothing can wait without a loop, and a socket that cannot wait cannot linger.
+            None if state.closing && state.outbox.is_empty() => state.release(),
+            None if state.outbox.is_empty() => {
+                let _ = state.poll_advance(&mut Context::from_waker(Waker::noop()));
+            }
+            None => state.cut(io::Error::other("no event loop is running: use runtime::block_on")),
+        }
+    }
+
+    /// Sends the end of the output after what has been written.
+    pub(super) fn end_output(self: &Rc<Self>, state: &mut State) {
+        if state.output == Output::Open {
+            state.output = Output::Ending;
+            self.send_soon(state);
+        }
+    }
+
+    /// Starts the graceful close.
+    pub(super) fn close(self: &Rc<Self>, state: &mut State) {
+        if state.closing || state.is_closed() {
+            return;
+        }
+        state.closing = true;
+        if state.has_reader {
+            state.fail_input(io::Error::new(ErrorKind::NotConnected, "the stream was closed"));
+        }
+        self.end_output(state);
+        self.schedule(state);
+        if let Some(waiters) = &mut state.waiters {
+            wake(&mut waiters.background);
+        }
+    }
+
+    /// Hands a loss to the exception handler, once no writer is left to be told of it.
+    pub(super) fn report_loss(&self) {
+        let mut state = self.state();
+        if !state.unreported || state.has_writer {
+            return;
+        }
+        state.unreported = false;
+        let error = state.write_error.as_ref().map(duplicate);
+        drop(state);
+        if let Some(error) = error {
+            exception::report(
+                Exception::new("writing to a stream", &error).caused_by(Box::new(error)),
+            );
+        }
+    }
+}
+
+// ANCHOR: end_of_tick
+impl EndOfTick for Shared {
+    fn run(self: Rc<Self>) {
+        let mut state = self.state();
+        state.scheduled = false;
+        let background = state.waiters.as_ref().and_then(|waiters| waiters.background.clone());
+        let mut cx = Context::from_waker(background.as_ref().unwrap_or(Waker::noop()));
+        let needs_background = match state.poll_advance(&mut cx) {
+            Poll::Ready(()) => {
+                cx.waker().wake_by_ref();
+                false
+            }
+            Poll::Pending => !std::mem::replace(&mut state.in_background, true),
+        };
+        drop(state);
+        self.report_loss();
+        if needs_background {
+            EventLoop::current().spawn_cleanup(Background { shared: self, watch: None });
+        }
+    }
+}
+// ANCHOR_END: end_of_tick
+
+/// The task that an unsettled stream has. Each time it is woken, it books the stream a turn.
+struct Background {
+    shared: Rc<Shared>,
+    watch: Option<CloseWatch>,
+}
+
+impl Future for Background {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { shared, watch } = self.get_mut();
+        let mut state = shared.state();
+        if state.closing && !state.is_closed() {
+            watch.get_or_insert_with(|| CloseWatch::new(&mut state)).poll(cx, &mut state);
+        }
+        if state.is_settled() {
+            return Poll::Ready(());
+        }
+        remember(&mut state.waiters().background, cx);
+        shared.schedule(&mut state);
+        Poll::Pending
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let mut state = self.shared.state();
+        state.in_background = false;
+        if let Some(waiters) = &mut state.waiters {
+            waiters.background = None;
+        }
+        state.waiters.take_if(|waiters| waiters.writer.is_none() && waiters.closed.is_none());
+        if !state.is_settled() {
+            state.cut(io::Error::new(ErrorKind::TimedOut, "the event loop closed first"));
+        }
+        drop(state);
+        self.shared.report_loss();
+    }
+}
+
+/// Ends a close that the peer does not end.
+struct CloseWatch {
+    timer: Sleep,
+    activity: u32,
+    /// When the peer last took output.
+    progressed: Instant,
+    /// When the peer last took output or sent input.
+    stirred: Instant,
+}
+
+impl CloseWatch {
+    fn new(state: &mut State) -> Self {
+        let now = time::now();
+        let timer = time::sleep(CHECK_EVERY.min(EventLoop::current().stall_limit()));
+        Self { timer, activity: state.activity(), progressed: now, stirred: now }
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>, state: &mut State) {
+        while !state.is_closed() && Pin::new(&mut self.timer).poll(cx).is_ready() {
+            self.check(state);
+            self.timer.reset(time::now() + CHECK_EVERY);
+        }
+    }
+
+    fn check(&mut self, state: &mut State) {
+        let (now, activity) = (time::now(), state.activity());
+        if activity != self.activity {
+            (self.activity, self.progressed, self.stirred) = (activity, now, now);
+        }
+        let heard = std::mem::take(&mut state.heard);
+        if heard {
+            self.stirred = now;
+        }
+        let limit = EventLoop::current().stall_limit();
+        let has_stalled = now - self.progressed >= limit;
+        if state.output != Output::Ended {
+            if has_stalled {
+                let cause = format!("the peer took nothing for {limit:?}");
+                state.cut(io::Error::new(ErrorKind::TimedOut, cause));
+            }
+            return;
+        }
+        let is_safe = match state.endpoint.socket().and_then(Socket::is_delivered) {
+            Some(is_delivered) => is_delivered && !heard,
+            None => now - self.stirred >= BLIND_LINGER,
+        };
+        // The kernel goes on sending what it holds after the descriptor is closed.
+        if is_safe || has_stalled {
+            state.release();
+        }
+    }
+}

@@ -1,0 +1,372 @@
+//! The state that a reader and a writer share, and every step that it can take.
+//!
+//! A failure is kept and given to each later call, so it never passes for an end of input or for a
+//! delivered write. Nothing here decides *when* to send: `delivery` does.
+
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker, ready};
+
+use super::buffer::{Buffer, CHUNK, with_scratch};
+use super::endpoint::Endpoint;
+use super::socket::Socket;
+use crate::error::Context as _;
+use crate::sync::Event;
+
+/// The most that one connection sends, or discards, in one step.
+pub(super) const TICK_BUDGET: usize = 4 * CHUNK;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Input {
+    Open,
+    /// The reader waits for bytes.
+    Awaited,
+    /// A read gave zero.
+    Ended,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Output {
+    Open,
+    /// The end follows the bytes in the outbox.
+    Ending,
+    /// The end was sent, or sending failed.
+    Ended,
+}
+
+/// Those whom an idle connection does not have, boxed to keep it small.
+#[derive(Default)]
+pub(super) struct Waiters {
+    pub(super) writer: Option<Waker>,
+    pub(super) background: Option<Waker>,
+    pub(super) closed: Option<Rc<Event>>,
+}
+
+pub(super) struct State {
+    pub(super) endpoint: Endpoint,
+    pub(super) outbox: Buffer,
+    pub(super) input: Input,
+    pub(super) output: Output,
+    pub(super) read_error: Option<io::Error>,
+    pub(super) write_error: Option<io::Error>,
+    pub(super) reader: Option<Waker>,
+    pub(super) waiters: Option<Box<Waiters>>,
+    pub(super) low_water: u32,
+    pub(super) high_water: u32,
+    /// Bytes read and sent, wrapping around.
+    moved: u32,
+    pub(super) has_reader: bool,
+    pub(super) has_writer: bool,
+    /// Writes wait: the outbox passed the high-water mark, and is not yet down to the low one.
+    pub(super) paused: bool,
+    /// The endpoint may hold bytes in a buffer of its own.
+    unflushed: bool,
+    /// The kernel may hold bytes that the peer has not taken.
+    unacknowledged: bool,
+    /// Output was lost, and nobody has been told.
+    pub(super) unreported: bool,
+    /// Input is discarded, and the endpoint goes once the output is safe.
+    pub(super) closing: bool,
+    /// Input was discarded since this was last cleared.
+    pub(super) heard: bool,
+    pub(super) scheduled: bool,
+    pub(super) in_background: bool,
+}
+
+impl State {
+    pub(super) fn new(mut endpoint: Endpoint) -> Self {
+        Self {
+            input: Input::Open,
+            output: if endpoint.writer().is_some() { Output::Open } else { Output::Ended },
+            endpoint,
+            outbox: Buffer::default(),
+            read_error: None,
+            write_error: None,
+            reader: None,
+            waiters: None,
+            low_water: CHUNK as u32 / 4,
+            high_water: CHUNK as u32,
+            moved: 0,
+            has_reader: false,
+            has_writer: false,
+            paused: false,
+            unflushed: false,
+            unacknowledged: false,
+            unreported: false,
+            closing: false,
+            heard: false,
+            scheduled: false,
+            in_background: false,
+        }
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Closed)
+    }
+
+    /// Whether the endpoint has been given all that was written, and the end if that was asked for.
+    pub(super) fn is_flushed(&self) -> bool {
+        self.outbox.is_empty() && !self.unflushed && self.output != Output::Ending
+    }
+
+    /// Whether `poll_advance` has nothing left to do.
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_closed() || (self.is_flushed() && !self.closing)
+    }
+
+    /// A number that changes when the reader gets a byte or the peer takes one.
+    pub(super) fn activity(&mut self) -> u32 {
+        let socket = self.endpoint.socket().filter(|_| self.unacknowledged);
+        let queued = socket.and_then(Socket::queued).unwrap_or(0);
+        self.unacknowledged = queued > 0;
+        self.moved.wrapping_sub(queued)
+    }
+
+    /// Reads into `into`, which is not empty.
+    pub(super) fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        into: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        while self.input != Input::Ended {
+            if let Some(error) = &self.read_error {
+                // A socket that failed gives one error for both directions.
+                self.unreported &= !self.is_closed();
+                return Poll::Ready(Err(duplicate(error)));
+            }
+            let reader = self.endpoint.reader().expect("closing leaves an error for the reader");
+            let Poll::Ready(result) = reader.poll_read(cx, into) else {
+                self.input = Input::Awaited;
+                remember(&mut self.reader, cx);
+                return Poll::Pending;
+            };
+            self.input = Input::Open;
+            match result {
+                Ok(0) => self.end_input(),
+                Ok(count) => {
+                    self.moved = self.moved.wrapping_add(count as u32);
+                    return Poll::Ready(Ok(count));
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if self.endpoint.socket().is_some() => self.cut(error),
+                Err(error) => {
+                    self.read_error = Some(duplicate(&error));
+                    return Poll::Ready(Err(error));
+                }
+            }
+        }
+        Poll::Ready(Ok(0))
+    }
+
+    /// The kernel reports a reset once. If a send got that report, a read gives zero, which is then
+    /// no true end. A peer that did end its output first makes sends fail with `BrokenPipe`.
+    fn end_input(&mut self) {
+        match &self.write_error {
+            Some(error) if error.kind() != ErrorKind::BrokenPipe => self.cut(duplicate(error)),
+            _ => self.input = Input::Ended,
+        }
+    }
+
+    /// Gives the writer its failure, if there is one.
+    #[inline]
+    pub(super) fn check_output(&mut self) -> io::Result<()> {
+        let Some(error) = &self.write_error else { return Ok(()) };
+        self.unreported = false;
+        Err(duplicate(error))
+    }
+
+    /// Fails unless more may be written.
+    #[inline]
+    pub(super) fn check_open(&mut self) -> io::Result<()> {
+        if self.output == Output::Open {
+            return Ok(());
+        }
+        self.check_output()?;
+        Err(io::Error::new(ErrorKind::BrokenPipe, "cannot write after the end of the output"))
+    }
+
+    #[inline]
+    pub(super) fn queue(&mut self, data: &[u8]) {
+        self.outbox.push(data);
+        self.paused |= self.outbox.len() > self.high_water as usize;
+    }
+
+    pub(super) fn count_sent(&mut self, count: usize) {
+        self.moved = self.moved.wrapping_add(count as u32);
+        self.unacknowledged = true;
+    }
+
+    // ANCHOR: advance
+    /// Does all that can be done now: sends, ends the output, discards input, closes.
+    pub(super) fn poll_advance(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if let Poll::Ready(Err(error)) = self.poll_send(cx) {
+            self.fail_output(error);
+            self.unreported = true;
+        }
+        if self.outbox.len() <= self.low_water as usize {
+            self.paused = false;
+            self.wake_writer();
+        }
+        // Closing a socket that has unread input resets it, which destroys the output in flight.
+        // Discarding starts at once, as the peer may not read until it has finished sending.
+        let input_is_over = self.closing && self.poll_discard(cx).is_ready();
+        let is_useless = input_is_over || matches!(self.endpoint, Endpoint::Sink(_));
+        if self.output == Output::Ended && is_useless {
+            self.release();
+        }
+        if self.is_settled() { Poll::Ready(()) } else { Poll::Pending }
+    }
+    // ANCHOR_END: advance
+
+    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // Closing a socket sends the end too, and is safe once the peer has sent its own.
+        let close_will_do =
+            self.closing && self.input == Input::Ended && self.endpoint.socket().is_some();
+        let mut budget = TICK_BUDGET;
+        while !self.is_flushed() {
+            let Some(writer) = self.endpoint.writer() else { break };
+            let bytes = self.outbox.bytes();
+            let step = if budget == 0 && !bytes.is_empty() {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            } else if !bytes.is_empty() {
+                match ready!(writer.poll_write(cx, &bytes[..bytes.len().min(budget)])) {
+                    Ok(0) => Err(ErrorKind::WriteZero.into()),
+                    result => result.map(|count| {
+                        budget -= count;
+                        self.outbox.consume(count);
+                        self.count_sent(count);
+                        self.unflushed = self.endpoint.socket().is_none();
+                    }),
+                }
+            } else if self.unflushed {
+                ready!(writer.poll_flush(cx)).map(|()| self.unflushed = false)
+            } else {
+                match if close_will_do { Ok(()) } else { ready!(writer.poll_close(cx)) } {
+                    // A peer that is gone needs no end.
+                    Err(error) if error.kind() != ErrorKind::NotConnected => Err(error),
+                    _ => {
+                        self.output = Output::Ended;
+                        Ok(())
+                    }
+                }
+            };
+            match step {
+                Err(error) if error.kind() != ErrorKind::Interrupted => {
+                    return Poll::Ready(Err(error));
+                }
+                _ => {}
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Reads and drops input. Ready once no more can come, or nothing is left for it to harm.
+    fn poll_discard(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let has_nothing_to_protect = self.write_error.is_some() || self.endpoint.writer().is_none();
+        if self.input == Input::Ended || has_nothing_to_protect {
+            return Poll::Ready(());
+        }
+        for _ in 0..TICK_BUDGET / CHUNK {
+            let Some(reader) = self.endpoint.reader() else { return Poll::Ready(()) };
+            match ready!(with_scratch(|scratch| reader.poll_read(cx, scratch))) {
+                Ok(1..) => self.heard = true,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Ok(0) | Err(_) => {
+                    // A reader that is still there must go on getting its error, and not an end.
+                    self.input = if self.has_reader { Input::Open } else { Input::Ended };
+                    return Poll::Ready(());
+                }
+            }
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    pub(super) fn fail_input(&mut self, error: io::Error) {
+        self.read_error.get_or_insert(error);
+        wake(&mut self.reader);
+    }
+
+    /// Gives up the output. Input that has arrived can still be read.
+    pub(super) fn fail_output(&mut self, error: io::Error) {
+        if self.output == Output::Ended {
+            return;
+        }
+        let lost = self.outbox.len();
+        self.unreported = lost > 0 || self.unflushed;
+        self.write_error = match lost {
+            0 => Some(error),
+            _ => Err::<(), _>(error).context(|| format!("cannot deliver {lost} bytes")).err(),
+        };
+        (self.output, self.paused, self.unflushed) = (Output::Ended, false, false);
+        self.outbox = Buffer::default();
+        self.wake_writer();
+    }
+
+    /// Closes at once, and fails both directions with `error`.
+    pub(super) fn cut(&mut self, error: io::Error) {
+        // A reply that may be unfinished must not look whole to the peer.
+        let may_be_unfinished = !self.outbox.is_empty()
+            || (self.output == Output::Open && self.input != Input::Awaited);
+        if may_be_unfinished && let Some(socket) = self.endpoint.socket() {
+            socket.reset_on_close();
+        }
+        self.fail_input(duplicate(&error));
+        self.fail_output(error);
+        self.release();
+    }
+
+    /// Closes at once with a reset. The loss is wanted, so it is not reported.
+    pub(super) fn abort(&mut self) {
+        if let Some(socket) = self.endpoint.socket() {
+            socket.reset_on_close();
+        }
+        self.cut(io::Error::new(ErrorKind::ConnectionAborted, "the stream was aborted"));
+        self.unreported = false;
+    }
+
+    /// Drops the endpoint.
+    pub(super) fn release(&mut self) {
+        self.endpoint = Endpoint::Closed;
+        let Some(mut waiters) = self.waiters.take() else { return };
+        wake(&mut waiters.writer);
+        wake(&mut waiters.background);
+        if let Some(closed) = waiters.closed {
+            closed.set();
+        }
+    }
+
+    pub(super) fn waiters(&mut self) -> &mut Waiters {
+        self.waiters.get_or_insert_default()
+    }
+
+    fn wake_writer(&mut self) {
+        if let Some(waiters) = &mut self.waiters {
+            wake(&mut waiters.writer);
+        }
+    }
+}
+
+/// Puts the task's waker into `slot`, unless it is there already.
+pub(super) fn remember(slot: &mut Option<Waker>, cx: &Context<'_>) {
+    match slot {
+        Some(waker) => waker.clone_from(cx.waker()),
+        None => *slot = Some(cx.waker().clone()),
+    }
+}
+
+pub(super) fn wake(slot: &mut Option<Waker>) {
+    if let Some(waker) = slot.take() {
+        waker.wake();
+    }
+}
+
+/// An error with the same kind and message.
+#[cold]
+pub(super) fn duplicate(error: &io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(code) => io::Error::from_raw_os_error(code),
+        None => io::Error::new(error.kind(), error.to_string()),
+    }
+}

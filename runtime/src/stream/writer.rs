@@ -1,0 +1,336 @@
+//! The writing half of a stream. It accepts bytes, whole messages at a time; `delivery` sends them.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
+
+use futures::AsyncWrite;
+
+use super::buffer::CHUNK;
+use super::connection::Connection;
+use super::delivery::Shared;
+use super::endpoint::Endpoint;
+use super::state::{State, TICK_BUDGET, remember};
+use crate::budget::budgeted;
+
+/// Writes bytes and lines, with no need to flush.
+///
+/// What is written in one tick of the loop leaves in one send at the end of that tick. Writes wait
+/// while the buffer is above its high-water mark, so a slow peer costs bounded memory, and at most
+/// 256 KiB leave a tick, so a large reply does not hold up other connections.
+///
+/// If a send fails, the next call gives the error. If there is no next call, the loop's exception
+/// handler gets it.
+///
+/// Dropping the writer ends the output after what was written, and once the reader is gone too the
+/// connection closes as in [`close`](Self::close).
+pub struct StreamWriter {
+    connection: Connection,
+}
+
+impl StreamWriter {
+    /// Writes to `sink`, such as a child's input. For both halves of a socket, use
+    /// [`split`](super::split).
+    pub fn new(sink: impl AsyncWrite + 'static) -> Self {
+        Self::attach(Shared::new(Endpoint::sink(sink)))
+    }
+
+    pub(super) fn attach(shared: Rc<Shared>) -> Self {
+        shared.state().has_writer = true;
+        Self { connection: Connection(shared) }
+    }
+
+    /// The connection that this writes to.
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    /// Makes writes wait from when the buffer is above `high` until it is down to `low`. The
+    /// defaults are 16 KiB and 64 KiB, and the marks go up to 4 GiB.
+    ///
+    /// # Panics
+    /// If `low` is above `high`.
+    #[track_caller]
+    pub fn set_water_marks(&mut self, low: usize, high: usize) {
+        assert!(low <= high, "the low-water mark, {low}, is above the high-water mark, {high}");
+        let mut state = self.connection.0.state();
+        state.low_water = low.try_into().unwrap_or(u32::MAX);
+        state.high_water = high.try_into().unwrap_or(u32::MAX);
+        state.paused = state.outbox.len() > high;
+    }
+
+    /// How many bytes have been accepted and not yet sent.
+    pub fn buffered(&self) -> usize {
+        self.connection.0.state().outbox.len()
+    }
+
+    /// Whether a write would have to wait for room.
+    pub fn is_paused(&self) -> bool {
+        self.connection.0.state().paused
+    }
+
+    /// Writes all of `data`, first waiting for room.
+    ///
+    /// # Errors
+    /// An earlier send failed, or the output has been ended.
+    ///
+    /// # Cancel safety
+    /// Cancelling never tears a message. Up to 64 KiB are accepted in one step, so a cancelled
+    /// write has written nothing. More are accepted piece by piece, and if such a write is
+    /// cancelled after its first piece, the rest is copied to the buffer.
+    pub fn write(&mut self, data: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
+        Write { shared: &self.connection.0, data, accepted: 0, is_line: false }
+    }
+
+    /// Like [`write`](Self::write), with an LF after `line`.
+    pub fn write_line(&mut self, line: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
+        Write { shared: &self.connection.0, data: line, accepted: 0, is_line: true }
+    }
+
+    /// Accepts all of `data` now, however full the buffer is. To bound memory, look at
+    /// [`buffered`](Self::buffered) or wait in [`drain`](Self::drain).
+    ///
+    /// Fails as [`write`](Self::write) does.
+    pub fn write_nowait(&mut self, data: impl AsRef<[u8]>) -> io::Result<()> {
+        let shared = &self.connection.0;
+        let (data, mut state) = (data.as_ref(), shared.state());
+        state.check_open()?;
+        state.queue(data);
+        shared.send_soon(&mut state);
+        state.check_output()
+    }
+
+    /// Waits until a write would not have to. Fails if a send has failed. Cancel-safe.
+    pub async fn drain(&mut self) -> io::Result<()> {
+        poll_fn(|cx| budgeted(cx, |cx| self.poll_drain(cx))).await
+    }
+
+    /// Polls [`drain`](Self::drain). It is pending only while the buffer is too full.
+    pub fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        poll_until(&mut self.connection.0.state(), cx, |state| !state.paused)
+    }
+
+    /// Is ready once a send has failed or the connection was cut, for a task that has nothing to
+    /// read or write for now.
+    pub fn poll_error(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
+        let is_cut = |state: &State| state.is_closed() && state.read_error.is_some();
+        let outcome = ready!(poll_until(&mut self.connection.0.state(), cx, is_cut));
+        outcome.err().or_else(|| self.connection.error()).map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Waits until all that was written has been sent. It would be sent anyway: this only tells
+    /// when, and whether that failed. Cancel-safe.
+    pub async fn flush(&mut self) -> io::Result<()> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_flush(cx)).await
+    }
+
+    /// Sends what was written and then the end of the output. Reading goes on.
+    ///
+    /// Fails if a send does. If it is cancelled after its first poll, the output still ends.
+    pub async fn write_eof(&mut self) -> io::Result<()> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_close(cx)).await
+    }
+
+    /// Closes the whole connection gracefully, and waits until that is done.
+    ///
+    /// It sends what was written and the end of the output. Meanwhile it discards input, until the
+    /// peer closes too, or has all the output and falls silent: closing a socket with unread input
+    /// would destroy the reply in flight. A reader that is still there gets an error.
+    ///
+    /// # Errors
+    /// A send failed, or the peer took nothing for the loop's
+    /// [`stall_limit`](crate::EventLoop::stall_limit). The message says how many bytes were lost.
+    ///
+    /// # Cancel safety
+    /// Cancelling it is the same as dropping the writer: delivery goes on in the background.
+    pub async fn close(self) -> io::Result<()> {
+        let shared = &self.connection.0;
+        shared.close(&mut shared.state());
+        self.connection.closed().await;
+        shared.state().check_output()
+    }
+
+    /// Closes the whole connection at once, with a reset, and drops what was not sent.
+    pub fn abort(self) {
+        self.connection.abort();
+    }
+
+    /// Lets `send` write straight to the socket, after all that is buffered. `None` if this does
+    /// not write to a socket.
+    pub(crate) fn poll_send_with(
+        &mut self,
+        cx: &mut Context<'_>,
+        send: impl FnMut(BorrowedFd<'_>) -> io::Result<usize>,
+    ) -> Poll<io::Result<Option<usize>>> {
+        let mut state = self.connection.0.state();
+        state.check_open()?;
+        ready!(poll_until(&mut state, cx, State::is_flushed))?;
+        let Some(socket) = state.endpoint.socket() else { return Poll::Ready(Ok(None)) };
+        let Poll::Ready(sent) = socket.poll_send_with(cx, send) else {
+            remember(&mut state.waiters().writer, cx);
+            return Poll::Pending;
+        };
+        Poll::Ready(record(&mut state, sent).map(Some))
+    }
+}
+
+/// Waits for `condition`, or for a failure of the output.
+#[inline]
+fn poll_until(
+    state: &mut State,
+    cx: &mut Context<'_>,
+    condition: impl FnOnce(&State) -> bool,
+) -> Poll<io::Result<()>> {
+    state.check_output()?;
+    if condition(state) {
+        return Poll::Ready(Ok(()));
+    }
+    remember(&mut state.waiters().writer, cx);
+    Poll::Pending
+}
+
+/// Notes the outcome of a send that went past the buffer.
+fn record(state: &mut State, sent: io::Result<usize>) -> io::Result<usize> {
+    match sent {
+        Ok(count) => {
+            state.count_sent(count);
+            Ok(count)
+        }
+        Err(error) => {
+            state.fail_output(error);
+            state.check_output().map(|()| 0)
+        }
+    }
+}
+
+// ANCHOR: accept
+/// Waits for room, accepts the start of `data`, and says how much that was. The LF of a line is
+/// accepted together with its last byte.
+#[inline]
+fn poll_accept(
+    shared: &Rc<Shared>,
+    cx: &mut Context<'_>,
+    data: &[u8],
+    is_line: bool,
+) -> Poll<io::Result<usize>> {
+    let state = &mut *shared.state();
+    state.check_open()?;
+    ready!(poll_until(state, cx, |state| !state.paused))?;
+    let mut count = if data.len() >= CHUNK { send_directly(state, cx, data)? } else { 0 };
+    if count == 0 {
+        count = data.len().min(CHUNK);
+        state.queue(&data[..count]);
+    }
+    if is_line && count == data.len() {
+        state.queue(b"\n");
+    }
+    shared.send_soon(state);
+    Poll::Ready(state.check_output().map(|()| count))
+}
+// ANCHOR_END: accept
+
+/// Spares a large write its copy, if nothing is ahead of it. Says how much was sent.
+fn send_directly(state: &mut State, cx: &mut Context<'_>, data: &[u8]) -> io::Result<usize> {
+    let is_first = !state.scheduled && !state.in_background && state.endpoint.socket().is_some();
+    let Some(socket) = state.endpoint.writer().filter(|_| is_first) else { return Ok(0) };
+    let Poll::Ready(sent) = socket.poll_write(cx, &data[..data.len().min(TICK_BUDGET)]) else {
+        return Ok(0);
+    };
+    let count = record(state, sent)?;
+    // That was this tick's budget. The end of the tick lets the writer go on.
+    state.paused = count < data.len();
+    Ok(count)
+}
+
+/// The future of `write` and `write_line`. An idle handler has room for it, so it is kept small.
+struct Write<'a, D: AsRef<[u8]>> {
+    shared: &'a Rc<Shared>,
+    data: D,
+    /// How much has been accepted of a message that is under way, and otherwise zero.
+    accepted: usize,
+    is_line: bool,
+}
+
+impl<D: AsRef<[u8]>> Unpin for Write<'_, D> {}
+
+impl<D: AsRef<[u8]>> Future for Write<'_, D> {
+    type Output = io::Result<()>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Self { shared, data, accepted, is_line } = self.get_mut();
+        let data = data.as_ref();
+        loop {
+            let rest = &data[*accepted..];
+            *accepted += ready!(budgeted(cx, |cx| poll_accept(shared, cx, rest, *is_line)))?;
+            if *accepted == data.len() {
+                *accepted = 0;
+                return Poll::Ready(Ok(()));
+            }
+        }
+    }
+}
+
+impl<D: AsRef<[u8]>> Drop for Write<'_, D> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.accepted == 0 {
+            return;
+        }
+        let (rest, mut state) = (&self.data.as_ref()[self.accepted..], self.shared.state());
+        if state.write_error.is_none() {
+            state.queue(rest);
+            state.queue(if self.is_line { b"\n" } else { b"" });
+            self.shared.send_soon(&mut state);
+        }
+    }
+}
+
+impl AsyncWrite for StreamWriter {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        data: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        budgeted(cx, |cx| poll_accept(&self.connection.0, cx, data, false))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        budgeted(cx, |cx| poll_until(&mut self.connection.0.state(), cx, State::is_flushed))
+    }
+
+    /// The same as [`StreamWriter::write_eof`].
+    fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let shared = &self.connection.0;
+        shared.end_output(&mut shared.state());
+        self.poll_flush(cx)
+    }
+}
+
+impl Drop for StreamWriter {
+    fn drop(&mut self) {
+        let shared = &self.connection.0;
+        let mut state = shared.state();
+        state.has_writer = false;
+        if state.has_reader {
+            shared.end_output(&mut state)
+        } else {
+            shared.close(&mut state)
+        }
+        drop(state);
+        shared.report_loss();
+    }
+}
+
+impl fmt::Debug for StreamWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamWriter")
+            .field("connection", &self.connection)
+            .field("buffered", &self.buffered())
+            .finish()
+    }
+}
