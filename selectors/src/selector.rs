@@ -15,11 +15,33 @@ use crate::table::{Entry, Keys, SelectorKey, Table};
 /// CPython's name for the best selector of the platform, which is what [`Selector::new`] makes.
 pub type DefaultSelector<F, T = ()> = Selector<F, T>;
 
-// ANCHOR: selector
 /// Watches file objects of type `F`, each with data of type `T`.
 ///
 /// The selector holds each file object (owned, shared through an `Rc`, or borrowed) and lends it only as `&F`, so safe
 /// code cannot close a descriptor that is registered. To watch several types, use an enum or `Box<dyn AsFd>`.
+///
+/// ```
+/// use selectors::{EVENT_READ, EVENT_WRITE, Selector};
+///
+/// let socket = std::net::UdpSocket::bind("127.0.0.1:0")?;
+/// let mut selector = Selector::new()?;
+/// let fd = selector.register(&socket, EVENT_READ, ())?;
+/// selector.add_events(fd, EVENT_WRITE)?;
+/// assert_eq!(selector.unregister(fd)?.events, EVENT_READ | EVENT_WRITE);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// Closing the socket too soon does not compile:
+///
+/// ```compile_fail,E0505
+/// # use selectors::{EVENT_READ, Selector};
+/// # let socket = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+/// # let mut selector = Selector::new().unwrap();
+/// let fd = selector.register(&socket, EVENT_READ, ()).unwrap();
+/// drop(socket);
+/// selector.unregister(fd).unwrap();
+/// ```
+// ANCHOR: selector
 pub struct Selector<F, T = ()> {
     backend: Backend,
     // Declared before `table`, so that the kernel forgets the descriptors before they are closed.

@@ -2,6 +2,9 @@
 //!
 //! Each peer gets its cheapest way. mio is edge-triggered and is spared the read that ends in `WouldBlock`; polling is
 //! put in level mode and is spared re-arming.
+//!
+//! polling inlines its system calls. Where the first function return after a system call is mispredicted, it therefore
+//! leads in the two loops that do nothing else. Its timeouts use a timerfd, to which the kernel adds no slack.
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;
