@@ -1,10 +1,12 @@
 //! Success means connected; several addresses are tried in a staggered race.
 
 use std::io::ErrorKind;
+use std::time::Duration;
 
-use runtime::net::{TcpListener, TcpStream};
+use runtime::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use runtime::time::timeout;
 
-use crate::support::on_every_path;
+use crate::support::{on_every_backend, on_every_path};
 use crate::{listen, refusing_port};
 
 #[test]
@@ -44,6 +46,27 @@ fn a_port_in_use_is_an_error_that_names_it_and_the_next_address_is_tried() {
     });
 }
 
+#[test]
+fn retrying_a_bind_or_a_connect_without_a_pause_does_not_starve_a_timer() {
+    async fn assert_times_out<T>(attempt: impl AsyncFn() -> std::io::Result<T>) {
+        let retry = async {
+            for _ in 0..100_000 {
+                assert!(attempt().await.is_err());
+            }
+        };
+        assert!(timeout(Duration::from_millis(2), retry).await.is_err());
+    }
+    on_every_backend(async || {
+        let ((_listener, taken), (_port, refusing)) = (listen().await, refusing_port());
+        let directory = tempfile::tempdir().unwrap();
+        let missing = directory.path().join("missing/socket");
+        assert_times_out(async || TcpListener::bind(taken).await).await;
+        assert_times_out(async || TcpStream::connect(refusing).await).await;
+        assert_times_out(async || UnixListener::bind(&missing).await).await;
+        assert_times_out(async || UnixStream::connect(&missing).await).await;
+    });
+}
+
 /// Linux ignores a handshake while the listener's queue is full, which makes a silent address on
 /// loopback.
 #[cfg(target_os = "linux")]
@@ -51,15 +74,13 @@ mod slow_peers {
     use std::cell::RefCell;
     use std::net::SocketAddr;
     use std::pin::pin;
-    use std::time::Duration;
 
     use futures::future::join;
     use runtime::net::socket2::Domain;
-    use runtime::net::{UnixListener, UnixStream};
-    use runtime::time::{now, timeout};
+    use runtime::time::now;
 
     use super::*;
-    use crate::support::{in_own_process, in_virtual_time, on_every_backend, open_descriptors};
+    use crate::support::{in_own_process, in_virtual_time, open_descriptors};
     use crate::{assert_waits_calmly, has_ipv6};
 
     /// A listener whose queue is full, and its address.
@@ -82,6 +103,8 @@ mod slow_peers {
             assert_waits_calmly(&mut both).await;
             opening.accept().await.unwrap();
             closing.options().shutdown(std::net::Shutdown::Read).unwrap();
+            // That gave the port up. Take it again, so that nothing else can listen there.
+            closing.options().bind(&closes.into()).unwrap();
 
             let (answered, refused) = both.await;
             assert_eq!(answered.unwrap().peer_addr().unwrap(), opens);

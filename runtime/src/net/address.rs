@@ -1,11 +1,12 @@
 //! From what the user wrote to IP addresses. A literal is parsed on the spot; only a host name
 //! goes to the system's resolver, on another thread.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 use crate::error::Context;
-use crate::spawn_blocking;
+use crate::{poll_budget, spawn_blocking};
 
 /// Something that names IP addresses and a port: `"example.com:80"`, `"[::1]:80"`,
 /// `("localhost", 80)`, a [`SocketAddr`], or a list of `SocketAddr`s.
@@ -35,6 +36,7 @@ pub async fn resolve(address: impl ToSocketAddrs) -> io::Result<Vec<SocketAddr>>
 
 impl Target<'_> {
     pub(super) async fn resolve(&self) -> io::Result<Vec<SocketAddr>> {
+        poll_fn(poll_budget).await;
         let addresses = match *self {
             Self::One(address) => vec![address],
             Self::List(addresses) => addresses.to_vec(),

@@ -56,7 +56,7 @@ impl UnixListener {
         path: impl AsRef<Path>,
         configure: impl FnOnce(&Socket) -> io::Result<()>,
     ) -> io::Result<Self> {
-        let socket = unix_path::bind(path.as_ref(), Type::STREAM, configure)?;
+        let socket = unix_path::bind(path.as_ref(), Type::STREAM, configure).await?;
         sys::net::listen(&socket).context(|| cannot("listen at", path.as_ref()))?;
         Ok(Self { io: adopt(socket), pace: Pace::default() })
     }

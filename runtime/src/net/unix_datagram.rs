@@ -1,6 +1,7 @@
 //! Unix datagram sockets. They lose nothing: a sender waits, without spinning, while the
 //! receiver's queue is full.
 
+use std::future::poll_fn;
 use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
@@ -47,7 +48,7 @@ impl UnixDatagram {
         path: impl AsRef<Path>,
         configure: impl FnOnce(&Socket) -> io::Result<()>,
     ) -> io::Result<Self> {
-        Ok(Self { io: adopt(unix_path::bind(path.as_ref(), Type::DGRAM, configure)?) })
+        Ok(Self { io: adopt(unix_path::bind(path.as_ref(), Type::DGRAM, configure).await?) })
     }
 
     /// A socket with no address: it can send, but cannot be replied to. Needs no loop.
@@ -69,6 +70,7 @@ impl UnixDatagram {
     /// Makes the socket at `path` the peer: [`send`](Self::send) goes there, and only its
     /// datagrams are received. The error names the path. Cancel-safe.
     pub async fn connect(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        poll_fn(poll_budget).await;
         let connected =
             unix_path::address(path.as_ref()).and_then(|to| self.options().connect(&to));
         connected.context(|| cannot("connect to", path.as_ref()))
@@ -111,7 +113,7 @@ impl UnixDatagram {
     }
 
     async fn deliver(&self, bytes: &[u8], target: Option<&SockAddr>) -> io::Result<usize> {
-        std::future::poll_fn(poll_budget).await;
+        poll_fn(poll_budget).await;
         let mut backoff = Backoff::default();
         let mut stalled = false;
         loop {

@@ -1,6 +1,7 @@
 //! Paths as addresses of Unix sockets. Binding removes a file only if it is a socket that no
 //! process holds any more.
 
+use std::future::poll_fn;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
@@ -10,6 +11,7 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::open::open;
 use crate::error::Context;
+use crate::poll_budget;
 
 /// The address that `path` names. A NUL first makes it one of Linux's abstract names.
 pub(super) fn address(path: &Path) -> io::Result<SockAddr> {
@@ -28,11 +30,12 @@ pub(super) fn cannot(verb: &str, path: &Path) -> String {
 }
 
 /// A new socket of this kind, configured and then bound to `path`.
-pub(super) fn bind(
+pub(super) async fn bind(
     path: &Path,
     kind: Type,
     configure: impl FnOnce(&Socket) -> io::Result<()>,
 ) -> io::Result<Socket> {
+    poll_fn(poll_budget).await;
     let bind = || {
         let address = address(path)?;
         let socket = open(Domain::UNIX, kind)?;
