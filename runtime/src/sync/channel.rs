@@ -10,10 +10,11 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use futures::Stream;
+use futures::future::FusedFuture;
+use futures::{FutureExt, Stream};
 
 use super::error::{SendError, TryRecvError, TrySendError};
-use super::permits::{Permits, UNLIMITED};
+use super::permits::{Permits, Take, UNLIMITED};
 use super::wait_list::{Place, WaitList};
 use crate::poll_budget;
 
@@ -64,6 +65,7 @@ struct Shared<T> {
 
 impl<T> Shared<T> {
     /// Uses up a permit of `room`.
+    #[inline]
     fn push(&self, message: T) -> Result<(), SendError<T>> {
         if self.closed.get() {
             return Err(SendError(message));
@@ -75,6 +77,7 @@ impl<T> Shared<T> {
     }
 
     /// Uses up a permit of `messages`.
+    #[inline]
     fn pop(&self) -> Option<T> {
         let mut queue = self.queue.borrow_mut();
         let message = queue.pop_front()?;
@@ -93,6 +96,7 @@ impl<T> Shared<T> {
         self.end_if_drained();
     }
 
+    #[inline]
     fn end_if_drained(&self) {
         if self.closed.get() && self.queue.borrow().is_empty() {
             self.messages.lift_limit();
@@ -114,9 +118,8 @@ impl<T> Sender<T> {
     ///
     /// If cancelled, the message has not been sent, and is dropped with the future. To keep it,
     /// use [`reserve`](Self::reserve).
-    pub async fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.0.room.take().await;
-        self.0.push(message)
+    pub fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
+        self.0.room.take().map(|()| self.0.push(message))
     }
 
     /// Queues `message` if there is room now. It never overtakes a waiting sender.
@@ -219,12 +222,8 @@ impl<T> Receiver<T> {
     /// Waits for the next message. Gives `None` once the channel is closed and empty.
     ///
     /// Cancel-safe: the message stays for the next receiver.
-    pub async fn recv(&self) -> Option<T> {
-        // Fields drop in order, so streams look after a cancelled wait has given its message back.
-        let mut wait = (self.shared.messages.take(), WakeStreams(&self.shared));
-        (&mut wait.0).await;
-        std::mem::forget(wait);
-        self.shared.pop()
+    pub fn recv(&self) -> impl FusedFuture<Output = Option<T>> + Unpin {
+        Recv { shared: &self.shared, take: Some(self.shared.messages.take()) }
     }
 
     /// Takes a message if one is free now. It never overtakes a waiting receiver.
@@ -256,12 +255,35 @@ impl<T> Receiver<T> {
     }
 }
 
-struct WakeStreams<'a, T>(&'a Shared<T>);
+struct Recv<'a, T> {
+    shared: &'a Shared<T>,
+    /// `None` once it has finished.
+    take: Option<Take<'a>>,
+}
 
-impl<T> Drop for WakeStreams<'_, T> {
+impl<T> Future for Recv<'_, T> {
+    type Output = Option<T>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+        ready!(self.take.as_mut().expect("`recv` was polled after it had finished").poll_unpin(cx));
+        self.take = None;
+        Poll::Ready(self.shared.pop())
+    }
+}
+
+impl<T> FusedFuture for Recv<'_, T> {
+    fn is_terminated(&self) -> bool {
+        self.take.is_none()
+    }
+}
+
+impl<T> Drop for Recv<'_, T> {
+    #[inline]
     fn drop(&mut self) {
-        if self.0.messages.free() > 0 {
-            self.0.streams.wake_all();
+        // Cancelling may free a message that no other `recv` waits for.
+        if self.take.take().map(drop).is_some() && self.shared.messages.free() > 0 {
+            self.shared.streams.wake_all();
         }
     }
 }

@@ -31,6 +31,7 @@ mod channel;
 mod condition;
 mod error;
 mod event;
+mod links;
 mod lock;
 mod permits;
 mod semaphore;

@@ -68,7 +68,7 @@ pub(super) struct Take<'a> {
 impl Future for Take<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         if !self.waiter.has_joined() && self.permits.free.get() > 0 {
             ready!(poll_budget(cx));

@@ -1,54 +1,42 @@
 //! The queue of waiting tasks under every primitive in `sync`.
 //!
-//! Joining, leaving and choosing each take constant time. A chosen waiter keeps its node until it
+//! Joining, leaving and choosing each take constant time. A chosen waiter keeps its place until it
 //! is polled or leaves, so one that is cancelled can tell that it has something to pass on. Wakers
 //! are cloned, woken and dropped only while the list is not borrowed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use slab::Slab;
-
-/// The end of the list: a key that no node has.
-const NIL: usize = usize::MAX;
-
-/// A list that has grown past this many nodes gives its memory back once it is empty.
-const KEPT_NODES: usize = 1024;
+use super::links::Links;
 
 // ANCHOR: wait_list
-pub(super) struct WaitList(RefCell<Links>);
-
-struct Links {
-    nodes: Slab<Node>,
-    first: usize,
-    last: usize,
-    /// How many nodes are linked, which is to say not chosen yet.
-    waiting: usize,
-}
-
-struct Node {
-    /// `None` once this waiter has been chosen.
-    waker: Option<Waker>,
-    previous: usize,
-    next: usize,
+/// Most lists hold one waiter at a time. So whoever finds the list empty takes a seat at its front,
+/// which needs no allocation and no links, and only those who come later line up behind.
+#[derive(Default)]
+pub(super) struct WaitList {
+    /// The waker of the one in the seat, until it is chosen.
+    seat: Cell<Option<Waker>>,
+    seat_is_taken: Cell<bool>,
+    behind: RefCell<Links>,
+    /// How many waiters have not been chosen yet.
+    len: Cell<usize>,
 }
 
 /// One waiter's place in a list. Its owner calls [`WaitList::leave`] when it stops waiting.
-#[derive(Default)]
-pub(super) struct Place(Option<usize>);
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Place {
+    #[default]
+    Outside,
+    Seat,
+    Behind(usize),
+}
 // ANCHOR_END: wait_list
 
 impl Place {
     #[inline]
-    pub(super) fn is_taken(&self) -> bool {
-        self.0.is_some()
-    }
-}
-
-impl Default for WaitList {
-    fn default() -> Self {
-        Self(RefCell::new(Links { nodes: Slab::new(), first: NIL, last: NIL, waiting: 0 }))
+    pub(super) fn is_taken(self) -> bool {
+        self != Self::Outside
     }
 }
 
@@ -56,61 +44,100 @@ impl WaitList {
     /// How many waiters have not been chosen yet.
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.0.borrow().waiting
+        self.len.get()
     }
 
     /// Joins the back of the list at the first call, and is ready once `place` has been chosen.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll(&self, place: &mut Place, cx: &Context<'_>) -> Poll<()> {
-        let Some(key) = place.0 else {
-            let waker = cx.waker().clone();
-            place.0 = Some(self.0.borrow_mut().push(waker));
-            return Poll::Pending;
+        let is_waiting = match *place {
+            Place::Outside => {
+                *place = self.join(cx.waker().clone());
+                true
+            }
+            Place::Seat => self.poll_seat(cx),
+            Place::Behind(key) => self.poll_behind(key, cx),
         };
-        let mut links = self.0.borrow_mut();
-        match &links.nodes[key].waker {
-            None => {
-                links.release(key);
-                place.0 = None;
-                return Poll::Ready(());
-            }
-            Some(waker) if waker.will_wake(cx.waker()) => {}
-            Some(_) => {
-                drop(links);
-                self.replace_waker(key, cx.waker().clone());
-            }
+        if is_waiting {
+            return Poll::Pending;
         }
-        Poll::Pending
+        *place = Place::Outside;
+        Poll::Ready(())
+    }
+
+    #[inline]
+    fn join(&self, waker: Waker) -> Place {
+        let ahead = self.len.replace(self.len.get() + 1);
+        if ahead > 0 || self.seat_is_taken.replace(true) {
+            return Place::Behind(self.behind.borrow_mut().push(waker));
+        }
+        self.seat.set(Some(waker));
+        Place::Seat
+    }
+
+    /// Returns whether the waiter still waits.
+    #[inline]
+    fn poll_seat(&self, cx: &Context<'_>) -> bool {
+        let Some(waker) = self.seat.take() else {
+            self.seat_is_taken.set(false);
+            return false;
+        };
+        let is_current = waker.will_wake(cx.waker());
+        self.seat.set(Some(waker));
+        if !is_current {
+            self.replace_waker(Place::Seat, cx.waker().clone());
+        }
+        true
+    }
+
+    /// Returns whether the waiter still waits.
+    fn poll_behind(&self, key: usize, cx: &Context<'_>) -> bool {
+        let mut behind = self.behind.borrow_mut();
+        let Some(waker) = behind.waker(key) else {
+            behind.remove(key);
+            return false;
+        };
+        if !waker.will_wake(cx.waker()) {
+            drop(behind);
+            self.replace_waker(Place::Behind(key), cx.waker().clone());
+        }
+        true
     }
 
     #[cold]
-    fn replace_waker(&self, key: usize, mut waker: Waker) {
-        if let Some(old) = &mut self.0.borrow_mut().nodes[key].waker {
-            std::mem::swap(old, &mut waker);
+    fn replace_waker(&self, place: Place, mut waker: Waker) {
+        if let Place::Behind(key) = place {
+            if let Some(old) = self.behind.borrow_mut().waker(key) {
+                std::mem::swap(old, &mut waker);
+            }
+        } else if let Some(_old) = self.seat.take() {
+            self.seat.set(Some(waker));
         }
     }
 
     /// Gives up `place`. Returns whether it had been chosen without having seen that.
     #[inline]
     pub(super) fn leave(&self, place: &mut Place) -> bool {
-        place.0.take().is_some_and(|key| self.remove(key).is_none())
+        place.is_taken() && self.remove(std::mem::take(place)).is_none()
     }
 
-    fn remove(&self, key: usize) -> Option<Waker> {
-        let mut links = self.0.borrow_mut();
-        let waker = links.unlink(key);
-        links.release(key);
-        waker
+    fn remove(&self, place: Place) -> Option<Waker> {
+        let waker = if let Place::Behind(key) = place {
+            self.behind.borrow_mut().remove(key)
+        } else {
+            self.seat_is_taken.set(false);
+            self.seat.take()
+        };
+        waker.inspect(|_| self.len.update(|len| len - 1))
     }
 
     /// Chooses and wakes the longest waiter. Returns whether there was one.
     #[inline]
     pub(super) fn wake_one(&self) -> bool {
-        let mut links = self.0.borrow_mut();
-        let first = links.first;
-        let waker = if first == NIL { None } else { links.unlink(first) };
-        drop(links);
-        waker.map(Waker::wake).is_some()
+        let Some(rest) = self.len.get().checked_sub(1) else { return false };
+        self.len.set(rest);
+        self.seat.take().unwrap_or_else(|| self.behind.borrow_mut().choose_first()).wake();
+        true
     }
 
     /// Chooses and wakes all that wait now, in order.
@@ -122,47 +149,9 @@ impl WaitList {
     }
 
     /// A future that waits in this list, and leaves it when dropped.
+    #[inline]
     pub(super) fn waiter(&self) -> Waiter<'_> {
-        Waiter { list: self, place: Place::default() }
-    }
-}
-
-impl Links {
-    #[inline]
-    fn push(&mut self, waker: Waker) -> usize {
-        let key = self.nodes.insert(Node { waker: Some(waker), previous: self.last, next: NIL });
-        match self.last {
-            NIL => self.first = key,
-            last => self.nodes[last].next = key,
-        }
-        self.last = key;
-        self.waiting += 1;
-        key
-    }
-
-    /// Takes a node out of the order and returns its waker, unless it has been chosen already.
-    #[inline]
-    fn unlink(&mut self, key: usize) -> Option<Waker> {
-        let node = &mut self.nodes[key];
-        let (waker, previous, next) = (node.waker.take()?, node.previous, node.next);
-        match previous {
-            NIL => self.first = next,
-            _ => self.nodes[previous].next = next,
-        }
-        match next {
-            NIL => self.last = previous,
-            _ => self.nodes[next].previous = previous,
-        }
-        self.waiting -= 1;
-        Some(waker)
-    }
-
-    #[inline]
-    fn release(&mut self, key: usize) {
-        self.nodes.remove(key);
-        if self.nodes.capacity() > KEPT_NODES && self.nodes.is_empty() {
-            self.nodes = Slab::new();
-        }
+        Waiter { list: self, place: Place::Outside }
     }
 }
 
@@ -188,7 +177,7 @@ impl Waiter<'_> {
 impl Future for Waiter<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.list.poll(&mut self.place, cx)
     }

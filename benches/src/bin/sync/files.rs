@@ -65,7 +65,9 @@ pub fn run(suite: &mut Suite) {
 }
 
 fn pattern(len: usize) -> Vec<u8> {
-    (0..len).map(|n| (n % 251) as u8).collect()
+    let mut bytes = Vec::from_iter(0..251).repeat(len / 251 + 1);
+    bytes.truncate(len);
+    bytes
 }
 
 async fn selio_file(path: &Path, data: &[u8], piece: usize) -> Result<()> {
