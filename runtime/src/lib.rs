@@ -22,6 +22,7 @@ mod budget;
 mod current;
 mod error;
 mod exception;
+mod linger;
 mod sys;
 
 // 1: tasks and wakers; deadlines; descriptors and masks

@@ -14,7 +14,7 @@ use futures::{AsyncRead, AsyncWrite};
 use crate::EventLoop;
 use crate::budget::budgeted;
 use crate::error::Context;
-use crate::fs::{Reader, Source, Writer};
+use crate::fs::{Reader, Source, Writer, read_to_end, read_to_text};
 use crate::io::Async;
 
 /// Makes a pipe, and returns its reading and its writing end. Both close on exec.
@@ -85,6 +85,22 @@ pub fn stderr() -> Stderr {
 /// buffered. Reads are cancel-safe, and one that waits does not delay the end of `block_on`.
 #[derive(Clone)]
 pub struct Stdin(Reader);
+
+impl Stdin {
+    /// Appends all that is left to `bytes`, and gives how much that was.
+    ///
+    /// Cancel-safe: after an error or a cancellation, what was read is in `bytes`.
+    pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        read_to_end(self, bytes).await
+    }
+
+    /// Like [`read_to_end`](Self::read_to_end), and fails with `InvalidData` unless it is UTF-8.
+    ///
+    /// Not cancel-safe: after an error or a cancellation, `text` is unchanged.
+    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        read_to_text(self, text).await
+    }
+}
 
 impl AsyncRead for Stdin {
     fn poll_read(

@@ -30,11 +30,15 @@ fn whole_files_are_written_and_read_back() {
     on_every_path(async || {
         let folder = tempdir().unwrap();
         let path = folder.path().join("data");
-        for contents in [pattern(3 << 20), Vec::new(), b"one\r\n\ntwo".to_vec()] {
+        for contents in [pattern(5 << 20), Vec::new(), b"one\r\n\ntwo".to_vec()] {
             fs::write(&path, &contents).await.unwrap();
             assert!(fs::read(&path).await.unwrap() == contents);
         }
         assert_eq!(fs::read_to_string(&path).await.unwrap(), "one\r\n\ntwo");
+
+        let mut text = String::from("zero\n");
+        assert_eq!(File::open(&path).await.unwrap().read_to_string(&mut text).await.unwrap(), 9);
+        assert_eq!(text, "zero\none\r\n\ntwo");
     });
 }
 

@@ -121,7 +121,7 @@ fn stdin_reads_a_regular_file_no_further_than_asked_and_the_null_device() {
         assert_eq!([read_some(9).await, read_some(9).await], ["two", ""]);
 
         let _input = Redirect::new(0, File::open("/dev/null").unwrap());
-        assert_eq!(read_some(9).await, "");
+        assert_eq!(stdin().read_to_string(&mut String::new()).await.unwrap(), 0);
     });
 }
 

@@ -88,12 +88,14 @@ fn an_event_wakes_all_its_waiters_even_if_it_is_cleared_at_once() {
 #[test]
 fn a_waiter_that_moves_to_another_task_wakes_that_task() {
     let event = Event::new();
-    let mut wait = event.wait();
-    assert_pending!(probe(&mut wait).poll());
-    let mut moved = probe(wait);
-    assert_pending!(moved.poll());
+    let moved = [event.wait(), event.wait()].map(|mut wait| {
+        assert_pending!(probe(&mut wait).poll());
+        let mut moved = probe(wait);
+        assert_pending!(moved.poll());
+        moved
+    });
     event.set();
-    assert!(moved.is_woken());
+    assert!(moved.iter().all(|moved| moved.is_woken()));
 }
 
 #[test]

@@ -167,6 +167,27 @@ fn tasks_that_wait_behind_a_failure_never_start() {
 }
 
 #[test]
+fn a_large_future_does_not_overflow_the_stack() {
+    on_every_backend(async || {
+        let mut group = TaskGroup::with_limit(1);
+        group.spawn(async {
+            let large = [1u8; 200_000];
+            yield_now().await;
+            Outcome::Ok(large.iter().copied().map(u64::from).sum())
+        });
+        assert_eq!(group.join().await, Ok(vec![200_000]));
+    });
+}
+
+#[test]
+fn a_group_whose_loop_has_ended_panics_and_does_not_hang() {
+    let mut group = TaskGroup::new();
+    runtime::block_on(async { group.spawn(endless(&Rc::new(()))) });
+    let message = crate::panic_message(|| runtime::block_on(group.join()));
+    assert!(message.contains("cancelled when its loop ended"), "{message}");
+}
+
+#[test]
 fn an_error_is_found_behind_many_finished_tasks() {
     on_every_backend(async || {
         let mut group = TaskGroup::new();

@@ -13,9 +13,7 @@ use std::task::Waker;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-/// How long one thread that has run out of jobs watches for the next before it sleeps. Calls tend
-/// to come one after another, and waking a sleeper costs about as much as this.
-const LINGER: Duration = Duration::from_micros(50);
+use crate::linger::linger;
 
 /// A queue that has grown past this many jobs gives its memory back once it is empty.
 const KEPT_JOBS: usize = 4096;
@@ -145,14 +143,11 @@ impl Threads {
         let _ = self.call_up(state);
     }
 
+    /// Calls tend to come one after another, so one thread watches for the next before it sleeps.
     fn linger<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
         state.searching = true;
         drop(state);
-        let start = Instant::now();
-        while !self.has_jobs.load(Ordering::Relaxed) && start.elapsed() < LINGER {
-            // The loop may need this very core to make the next call.
-            thread::yield_now();
-        }
+        linger(|| self.has_jobs.load(Ordering::Relaxed));
         let mut state = lock(&self.state);
         state.searching = false;
         state

@@ -14,7 +14,7 @@ use std::task::{self, Poll, ready};
 use futures::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::offload::{Source, pool, to_completion};
-use super::reader::Reader;
+use super::reader::{Reader, read_to_end, read_to_text};
 use super::writer::Writer;
 use crate::budget::budgeted;
 use crate::error::Context;
@@ -63,6 +63,20 @@ impl File {
         let source = Source::new(name, file.clone());
         let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone()));
         Self { file, source, reader, writer }
+    }
+
+    /// Appends all that is left to `bytes`, and gives how much that was.
+    ///
+    /// Cancel-safe: after an error or a cancellation, what was read is in `bytes`.
+    pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        read_to_end(self, bytes).await
+    }
+
+    /// Like [`read_to_end`](Self::read_to_end), and fails with `InvalidData` unless it is UTF-8.
+    ///
+    /// Not cancel-safe: after an error or a cancellation, `text` is unchanged.
+    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        read_to_text(self, text).await
     }
 
     /// Finishes the writes so far, and returns the file as std's, at the same position.

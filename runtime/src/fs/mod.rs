@@ -25,7 +25,7 @@ use std::path::Path;
 
 pub use file::File;
 pub(crate) use offload::Source;
-pub(crate) use reader::Reader;
+pub(crate) use reader::{Reader, read_to_end, read_to_text};
 pub(crate) use writer::Writer;
 
 use crate::error::Context;
@@ -45,8 +45,8 @@ pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 
 /// Makes `contents` the whole of a file, which is created if need be. An error names the path.
 ///
-/// Once polled, the write is finished even if this is cancelled, and an error then goes to the
-/// loop's exception handler.
+/// It takes a copy of `contents`; a [`File`] holds only a few mebibytes at a time. Once polled, the
+/// write is finished even if this is cancelled, and an error then goes to the exception handler.
 pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
     to_completion(cannot("write", &path), move || std::fs::write(path, contents)).await

@@ -12,8 +12,8 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::task::{self, Poll, ready};
 
-use futures::FutureExt;
 use futures::future::{LocalBoxFuture, select};
+use futures::{AsyncRead, AsyncReadExt, FutureExt};
 
 use super::offload::{CHUNK, Shortcut, Source, pool};
 use crate::budget::budgeted;
@@ -167,4 +167,31 @@ impl Clone for Reader {
     fn clone(&self) -> Self {
         Self { shared: self.shared.clone(), wait: None }
     }
+}
+
+/// Appends the rest of `source` to `bytes`. The version in `futures` zeroes all spare capacity
+/// after every wait, which takes quadratic time.
+pub(crate) async fn read_to_end(
+    source: &mut (impl AsyncRead + Unpin),
+    bytes: &mut Vec<u8>,
+) -> io::Result<usize> {
+    let (before, mut piece) = (bytes.len(), vec![0; 8 << 10]);
+    while let count @ 1.. = source.read(&mut piece).await? {
+        bytes.try_reserve(count)?;
+        bytes.extend_from_slice(&piece[..count]);
+        if count == piece.len() {
+            piece.resize(CHUNK.min(count * 2), 0);
+        }
+    }
+    Ok(bytes.len() - before)
+}
+
+/// Appends the rest of `source` to `text`, if it is all UTF-8.
+pub(crate) async fn read_to_text(
+    source: &mut (impl AsyncRead + Unpin),
+    text: &mut String,
+) -> io::Result<usize> {
+    let mut bytes = Vec::new();
+    read_to_end(source, &mut bytes).await?;
+    Read::read_to_string(&mut bytes.as_slice(), text)
 }

@@ -223,7 +223,7 @@ impl<T> Receiver<T> {
     ///
     /// Cancel-safe: the message stays for the next receiver.
     pub fn recv(&self) -> impl FusedFuture<Output = Option<T>> + Unpin {
-        Recv { shared: &self.shared, take: Some(self.shared.messages.take()) }
+        Recv { shared: &self.shared, take: self.shared.messages.take(), is_done: false }
     }
 
     /// Takes a message if one is free now. It never overtakes a waiting receiver.
@@ -257,8 +257,8 @@ impl<T> Receiver<T> {
 
 struct Recv<'a, T> {
     shared: &'a Shared<T>,
-    /// `None` once it has finished.
-    take: Option<Take<'a>>,
+    take: Take<'a>,
+    is_done: bool,
 }
 
 impl<T> Future for Recv<'_, T> {
@@ -266,15 +266,15 @@ impl<T> Future for Recv<'_, T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        ready!(self.take.as_mut().expect("`recv` was polled after it had finished").poll_unpin(cx));
-        self.take = None;
+        ready!(self.take.poll_unpin(cx));
+        self.is_done = true;
         Poll::Ready(self.shared.pop())
     }
 }
 
 impl<T> FusedFuture for Recv<'_, T> {
     fn is_terminated(&self) -> bool {
-        self.take.is_none()
+        self.is_done
     }
 }
 
@@ -282,7 +282,7 @@ impl<T> Drop for Recv<'_, T> {
     #[inline]
     fn drop(&mut self) {
         // Cancelling may free a message that no other `recv` waits for.
-        if self.take.take().map(drop).is_some() && self.shared.messages.free() > 0 {
+        if self.take.cancel() {
             self.shared.streams.wake_all();
         }
     }

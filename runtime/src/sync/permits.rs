@@ -79,13 +79,22 @@ impl Future for Take<'_> {
     }
 }
 
+impl Take<'_> {
+    /// Stops waiting. If it had just been handed a permit, it passes that on and returns true.
+    #[inline]
+    pub(super) fn cancel(&mut self) -> bool {
+        let was_chosen = self.waiter.leave();
+        if was_chosen {
+            self.permits.give(1);
+        }
+        was_chosen
+    }
+}
+
 impl Drop for Take<'_> {
     #[inline]
     fn drop(&mut self) {
-        // Cancelled just after being handed a permit: the next waiter gets it.
-        if self.waiter.leave() {
-            self.permits.give(1);
-        }
+        self.cancel();
     }
 }
 // ANCHOR_END: take

@@ -6,6 +6,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll};
 
@@ -15,6 +16,7 @@ use futures::task::AtomicWaker;
 use super::error::{SendError, TryRecvError, TrySendError};
 use crate::EventLoop;
 use crate::budget::budgeted;
+use crate::linger::linger;
 
 /// Makes a channel that carries messages from plain threads to a task. Senders block while
 /// `capacity` messages are waiting, for which room is allocated now.
@@ -41,24 +43,41 @@ use crate::budget::budgeted;
 pub fn thread_channel<T>(capacity: usize) -> (ThreadSender<T>, ThreadReceiver<T>) {
     assert!(capacity > 0, "a thread channel needs a capacity of at least 1");
     let (sender, receiver) = mpsc::sync_channel(capacity);
-    let waker = Arc::new(AtomicWaker::new());
-    let sender = ThreadSender { sender, waker: WakeOnDrop(waker.clone()) };
-    (sender, ThreadReceiver { receiver, waker })
+    let bell = Arc::new(Bell::default());
+    let sender = ThreadSender { sender, bell: RingOnDrop(bell.clone()) };
+    (sender, ThreadReceiver { receiver, bell })
+}
+
+/// Wakes the receiver.
+#[derive(Default)]
+struct Bell {
+    waker: AtomicWaker,
+    /// A hint that the receiver was waiting not long ago, and so keeps up.
+    has_woken: AtomicBool,
+}
+
+impl Bell {
+    fn ring(&self) {
+        if let Some(waker) = self.waker.take() {
+            self.has_woken.store(true, Ordering::Relaxed);
+            waker.wake();
+        }
+    }
 }
 
 /// The sending end of a [`thread_channel`]: `Send`, `Sync` and `Clone`.
 pub struct ThreadSender<T> {
     // Fields drop in order: the receiver is woken once the channel has closed.
     sender: mpsc::SyncSender<T>,
-    waker: WakeOnDrop,
+    bell: RingOnDrop,
 }
 
 #[derive(Clone)]
-struct WakeOnDrop(Arc<AtomicWaker>);
+struct RingOnDrop(Arc<Bell>);
 
-impl Drop for WakeOnDrop {
+impl Drop for RingOnDrop {
     fn drop(&mut self) {
-        self.0.wake();
+        self.0.ring();
     }
 }
 
@@ -75,8 +94,17 @@ impl<T> ThreadSender<T> {
             EventLoop::try_current().is_none(),
             "ThreadSender::send would block the event loop: use try_send, or sync::channel"
         );
+        let mut unsent = self.try_send(message).err();
+        if unsent.is_some() && self.bell.0.has_woken.swap(false, Ordering::Relaxed) {
+            // The loop is not behind, only waking up, so there will be room in a moment.
+            linger(|| {
+                unsent = unsent.take().and_then(|error| self.try_send(error.into_inner()).err());
+                unsent.is_none()
+            });
+        }
+        let Some(message) = unsent.map(TrySendError::into_inner) else { return Ok(()) };
         self.sender.send(message).map_err(|mpsc::SendError(message)| SendError(message))?;
-        self.waker.0.wake();
+        self.bell.0.ring();
         Ok(())
     }
 
@@ -86,14 +114,14 @@ impl<T> ThreadSender<T> {
             mpsc::TrySendError::Full(message) => TrySendError::Full(message),
             mpsc::TrySendError::Disconnected(message) => TrySendError::Closed(message),
         })?;
-        self.waker.0.wake();
+        self.bell.0.ring();
         Ok(())
     }
 }
 
 impl<T> Clone for ThreadSender<T> {
     fn clone(&self) -> Self {
-        Self { sender: self.sender.clone(), waker: self.waker.clone() }
+        Self { sender: self.sender.clone(), bell: self.bell.clone() }
     }
 }
 
@@ -106,7 +134,7 @@ impl<T> fmt::Debug for ThreadSender<T> {
 /// The receiving end of a [`thread_channel`], and a [`Stream`] of its messages.
 pub struct ThreadReceiver<T> {
     receiver: mpsc::Receiver<T>,
-    waker: Arc<AtomicWaker>,
+    bell: Arc<Bell>,
 }
 
 impl<T> ThreadReceiver<T> {
@@ -127,7 +155,7 @@ impl<T> ThreadReceiver<T> {
     fn poll_recv(&self, cx: &Context<'_>) -> Poll<Option<T>> {
         let mut received = self.try_recv();
         if matches!(received, Err(TryRecvError::Empty)) {
-            self.waker.register(cx.waker());
+            self.bell.waker.register(cx.waker());
             received = self.try_recv();
         }
         match received {
