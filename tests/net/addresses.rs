@@ -79,6 +79,17 @@ fn localhost_can_be_bound_connected_and_sent_to() {
 }
 
 #[test]
+fn a_cleanup_task_can_resolve_a_name_during_shutdown() {
+    let (sender, found) = std::sync::mpsc::channel();
+    block_on(async {
+        let lookup = async move { sender.send(resolve("localhost:80").await).unwrap() };
+        runtime::EventLoop::current().spawn_cleanup(lookup);
+        runtime::yield_now().await;
+    });
+    assert!(found.try_recv().unwrap().unwrap()[0].ip().is_loopback());
+}
+
+#[test]
 fn errors_name_the_host() {
     on_every_backend(async || {
         // std refuses a NUL before it asks the resolver.

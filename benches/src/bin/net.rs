@@ -8,6 +8,22 @@ use harness::{Suite, Unit, grouped, on_tokio};
 /// What each client does in one batch.
 const TURNS: usize = 50;
 
+/// Times round trips on connected datagram sockets, whose types share no trait.
+macro_rules! time_datagrams {
+    ($clients:ident, $size:ident) => {
+        time_clients($clients, |client| async move {
+            let (mut message, mut reply) = (vec![7; $size], vec![0; $size]);
+            for turn in 0..TURNS {
+                message[0] = turn as u8;
+                client.send(&message).await.unwrap();
+                assert!(client.recv(&mut reply).await.unwrap() == $size && reply == message);
+            }
+            client
+        })
+        .await
+    };
+}
+
 /// The workloads, for a module that has a runtime's sockets, I/O traits, `start` and `detach`.
 macro_rules! workloads {
     () => {
@@ -49,16 +65,7 @@ macro_rules! workloads {
                 client.connect(address).await.unwrap();
                 clients.push(client);
             }
-            time_clients(clients, |client| async move {
-                let (mut message, mut reply) = (vec![7; size], vec![0; size]);
-                for turn in 0..TURNS {
-                    message[0] = turn as u8;
-                    client.send(&message).await.unwrap();
-                    assert!(client.recv(&mut reply).await.unwrap() == size && reply == message);
-                }
-                client
-            })
-            .await
+            time_datagrams!(clients, size)
         }
 
         pub async fn unix_datagrams(count: usize, size: usize) -> f64 {
@@ -72,16 +79,7 @@ macro_rules! workloads {
                 });
                 client
             }));
-            time_clients(clients, |client| async move {
-                let (mut message, mut reply) = (vec![7; size], vec![0; size]);
-                for turn in 0..TURNS {
-                    message[0] = turn as u8;
-                    client.send(&message).await.unwrap();
-                    assert!(client.recv(&mut reply).await.unwrap() == size && reply == message);
-                }
-                client
-            })
-            .await
+            time_datagrams!(clients, size)
         }
 
         /// Senders that outrun their one receiver, as programs do a log daemon.

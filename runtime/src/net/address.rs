@@ -6,7 +6,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 use crate::error::Context;
-use crate::{poll_budget, spawn_blocking};
+use crate::{ThreadPool, poll_budget};
 
 /// Something that names IP addresses and a port: `"example.com:80"`, `"[::1]:80"`,
 /// `("localhost", 80)`, a [`SocketAddr`], or a list of `SocketAddr`s.
@@ -43,7 +43,8 @@ impl Target<'_> {
             Self::Name(host, port) => {
                 let name = (host.to_owned(), port);
                 let lookup = move || std::net::ToSocketAddrs::to_socket_addrs(&name);
-                let found = spawn_blocking(lookup).await;
+                // Not `spawn_blocking`: shutdown would cancel its task, even under a cleanup task.
+                let found = ThreadPool::current().run(lookup).await;
                 found.context(|| format!("cannot resolve {host:?}"))?.collect()
             }
         };
