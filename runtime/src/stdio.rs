@@ -36,8 +36,8 @@ impl Default for Streams {
     fn default() -> Self {
         Self {
             input: Reader::new(Source::new("standard input", Arc::new(io::stdin()))),
-            output: Writer::new(Source::new("standard output", Arc::new(io::stdout()))),
-            error: Writer::new(Source::new("standard error", Arc::new(io::stderr()))),
+            output: Writer::new(Source::new("standard output", Arc::new(io::stdout())), None),
+            error: Writer::new(Source::new("standard error", Arc::new(io::stderr())), None),
         }
     }
 }

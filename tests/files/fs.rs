@@ -103,6 +103,26 @@ fn accepted_writes_finish_after_the_program_has_returned() {
 }
 
 #[test]
+fn the_next_use_of_a_path_comes_after_unflushed_writes() {
+    on_every_path(async || {
+        let (folder, contents) = (tempdir().unwrap(), pattern(2 << 20));
+        let path = folder.path().join("data");
+        let mut file = File::create(&path).await.unwrap();
+        file.write_all(&contents).await.unwrap();
+        assert!(fs::read(&path).await.unwrap() == contents);
+
+        file.write_all(&contents).await.unwrap();
+        drop(file);
+        File::create(&path).await.unwrap().write_all(b"second").await.unwrap();
+        assert_eq!(fs::read_to_string(&path).await.unwrap(), "second");
+
+        File::create(&path).await.unwrap().write_all(&contents).await.unwrap();
+        fs::write(&path, "third").await.unwrap();
+        assert_eq!(fs::read_to_string(&path).await.unwrap(), "third");
+    });
+}
+
+#[test]
 fn a_failed_write_fails_the_flush_and_every_later_call() {
     on_every_path(async || {
         let mut file = file_of(io::pipe().unwrap().1);
@@ -166,9 +186,8 @@ fn a_file_opened_to_append_appends() {
             let options = OpenOptions::new().append(true).create(true).clone();
             let mut file = File::open_with(&path, &options).await.unwrap();
             file.write_all(line.as_bytes()).await.unwrap();
-            file.close().await.unwrap();
         }
-        assert_eq!(std::fs::read_to_string(path).unwrap(), "one\ntwo\n");
+        assert_eq!(fs::read_to_string(path).await.unwrap(), "one\ntwo\n");
     });
 }
 

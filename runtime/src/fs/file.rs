@@ -8,11 +8,13 @@ use std::io::{self, Seek, SeekFrom};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::path::Path;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
 
 use futures::{AsyncRead, AsyncSeek, AsyncWrite};
 
+use super::by_path::on_thread;
 use super::offload::{Source, pool, to_completion};
 use super::reader::{Reader, read_to_end, read_to_text};
 use super::writer::Writer;
@@ -21,10 +23,12 @@ use crate::error::Context;
 
 /// An open file, with the `AsyncRead`, `AsyncWrite` and `AsyncSeek` of `futures`.
 ///
-/// Writes are gathered, up to a few mebibytes, and made in the background. They need no flush:
-/// they finish after the file is dropped, and the end of `block_on` waits for them, up to the
-/// loop's close limit. `flush` waits for them now and returns their error, after which every call
-/// fails. An error that no call has returned goes to the loop's exception handler.
+/// Writes are gathered, up to a few mebibytes, and made in the background. They finish even if the
+/// file is dropped. Whatever in this module next opens the same path waits for them, and so does
+/// the end of `block_on`, up to the loop's close limit.
+///
+/// Flush before another program or `std::fs` uses the file, and to learn of an error, after which
+/// every call fails. An error that no call has returned goes to the loop's exception handler.
 ///
 /// Reads and writes are cancel-safe. Errors name the file.
 pub struct File {
@@ -47,21 +51,24 @@ impl File {
 
     /// Opens a file as `options` say. If cancelled, it may or may not have been created or emptied.
     pub async fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> io::Result<Self> {
-        let (path, options) = (path.as_ref().to_owned(), options.clone());
-        let name = path.display().to_string();
-        let opened = pool().run(move || options.open(path)).await;
-        Ok(Self::named(&name, opened.context(|| format!("cannot open {name}"))?))
+        let (path, options) = (path.as_ref(), options.clone());
+        let open = move |path: &Path| {
+            let file = options.open(path)?;
+            Ok((file.metadata()?.is_file(), file))
+        };
+        let (is_regular, file) = on_thread("open", path, open).await?;
+        Ok(Self::new(&path.display().to_string(), is_regular.then(|| path.into()), file))
     }
 
     /// Takes over an open file, at its position and with its flags as they are.
     pub fn from_std(file: std::fs::File) -> Self {
-        Self::named(&format!("descriptor {}", file.as_raw_fd()), file)
+        Self::new(&format!("descriptor {}", file.as_raw_fd()), None, file)
     }
 
-    fn named(name: &str, file: std::fs::File) -> Self {
+    fn new(name: &str, path: Option<Rc<Path>>, file: std::fs::File) -> Self {
         let file = Arc::new(file);
         let source = Source::new(name, file.clone());
-        let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone()));
+        let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone(), path));
         Self { file, source, reader, writer }
     }
 

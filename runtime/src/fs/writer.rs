@@ -5,8 +5,10 @@
 //! final, and reaches a caller or else the exception handler.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::rc::Rc;
 use std::task::{self, Poll, ready};
 
@@ -30,6 +32,8 @@ pub(crate) struct Writer {
 
 struct Shared {
     source: Source,
+    /// The path of a regular file, under which it is listed in the [`Backlog`].
+    path: Option<Rc<Path>>,
     shortcut: Shortcut,
     pending: RefCell<Vec<u8>>,
     /// Running totals of bytes. The task lives while they differ.
@@ -42,9 +46,10 @@ struct Shared {
 }
 
 impl Writer {
-    pub(crate) fn new(source: Source) -> Self {
+    pub(crate) fn new(source: Source, path: Option<Rc<Path>>) -> Self {
         Self::of(Rc::new(Shared {
             source,
+            path,
             shortcut: Shortcut::default(),
             pending: RefCell::default(),
             accepted: Cell::new(0),
@@ -69,7 +74,7 @@ impl Writer {
         ready!(budgeted(cx, |cx| self.poll_until(cx, has_room)))?;
         let (shared, bytes) = (&self.shared, &bytes[..bytes.len().min(CHUNK)]);
         if shared.is_idle() && !bytes.is_empty() {
-            EventLoop::current().spawn_cleanup(Drain(shared.clone()).run());
+            EventLoop::current().spawn_cleanup(Drain::new(shared.clone()).run());
         }
         shared.pending.borrow_mut().extend_from_slice(bytes);
         shared.accepted.update(|total| total + bytes.len() as u64);
@@ -135,17 +140,30 @@ impl Drop for Shared {
 }
 
 /// The task that empties the buffer. If it is dropped before it has, that is the writer's error.
-struct Drain(Rc<Shared>);
+struct Drain {
+    shared: Rc<Shared>,
+    listing: Option<(Rc<Backlog>, Key)>,
+}
 
 impl Drain {
+    fn new(shared: Rc<Shared>) -> Self {
+        let listing = shared.path.clone().map(|path| {
+            let backlog = EventLoop::current().local::<Backlog>();
+            let key = (path, Rc::as_ptr(&shared).addr());
+            backlog.0.borrow_mut().insert(key.clone(), shared.clone());
+            (backlog, key)
+        });
+        Self { shared, listing }
+    }
+
     async fn run(self) {
         if let Err(error) = self.write_pending().await {
-            self.0.error.get_or_init(|| error);
+            self.shared.error.get_or_init(|| error);
         }
     }
 
     async fn write_pending(&self) -> io::Result<()> {
-        let shared = &*self.0;
+        let shared = &*self.shared;
         // Two buffers take turns: one is filled while the other is written.
         let mut batch = Vec::new();
         while !shared.is_idle() {
@@ -170,10 +188,34 @@ impl Drain {
 
 impl Drop for Drain {
     fn drop(&mut self) {
-        if !self.0.is_idle() {
-            self.0.error.get_or_init(abandoned);
-            self.0.pending.take();
-            self.0.pulse();
+        if let Some((backlog, key)) = &self.listing {
+            backlog.0.borrow_mut().remove(key);
+        }
+        if !self.shared.is_idle() {
+            self.shared.error.get_or_init(abandoned);
+            self.shared.pending.take();
+            self.shared.pulse();
+        }
+    }
+}
+
+/// A loop's files that have bytes still to write, by path and address.
+#[derive(Default)]
+struct Backlog(RefCell<BTreeMap<Key, Rc<Shared>>>);
+
+type Key = (Rc<Path>, usize);
+
+/// Waits for the bytes that this loop has so far accepted for `path`, so that whoever opens it next
+/// finds them there. Their errors stay with their writers.
+pub(super) async fn catch_up(path: &Path) {
+    let backlog = EventLoop::current().local::<Backlog>();
+    let path = Rc::<Path>::from(path);
+    let goal = |(_, shared): (_, &Rc<Shared>)| (shared.clone(), shared.accepted.get());
+    let range = (path.clone(), 0)..=(path, usize::MAX);
+    let goals: Vec<_> = backlog.0.borrow().range(range).map(goal).collect();
+    for (shared, goal) in goals {
+        while shared.written.get() < goal && shared.error.get().is_none() {
+            shared.progress.wait().await;
         }
     }
 }
