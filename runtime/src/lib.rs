@@ -24,6 +24,7 @@ mod error;
 mod exception;
 mod linger;
 mod sys;
+mod table;
 
 // 1: tasks and wakers; deadlines; descriptors and masks
 mod reactor;

@@ -112,7 +112,7 @@ impl Builder {
         let wakeup = Arc::new(if self.portable { Wakeup::portable() } else { Wakeup::new() }?);
         Ok(Core {
             reactor: Rc::new(Reactor::new(backend, wakeup.clone())?),
-            scheduler: Rc::new(Scheduler::new(wakeup, self.debug)),
+            scheduler: Rc::new(Scheduler::new(wakeup, self.debug)?),
             timers: Rc::new(Timers::new(self.virtual_time)),
             reporter: Rc::default(),
             settings: self,

@@ -19,7 +19,7 @@ pub struct Handle {
 
 impl Handle {
     #[inline]
-    pub(crate) fn new(scheduler: &Rc<Scheduler>, id: JobId) -> Self {
+    fn new(scheduler: &Rc<Scheduler>, id: JobId) -> Self {
         Self { scheduler: Rc::downgrade(scheduler), id }
     }
 
@@ -44,7 +44,7 @@ impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Callback<F> {
     }
 }
 
-impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Job for Callback<F> {
+impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Job for Callback<F> {
     fn run(&self, cx: &mut Context<'_>) -> Poll<()> {
         let mut step = self.step.take();
         let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();

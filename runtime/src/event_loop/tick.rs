@@ -57,7 +57,7 @@ impl Core {
         if self.has_work() {
             return Some(Duration::ZERO);
         }
-        let (deadline, clock) = (self.timers.next_deadline()?, &self.timers.clock);
+        let (deadline, clock) = (self.timers.wake_at()?, &self.timers.clock);
         let left = if clock.stands_still() { 0 } else { deadline.saturating_sub(clock.now()) };
         Some(Duration::from_nanos(left))
     }

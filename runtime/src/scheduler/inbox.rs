@@ -8,12 +8,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use selectors::Wakeup;
 
-use super::waker::SlotWaker;
-
 pub(crate) type Call = Box<dyn FnOnce() + Send>;
 
 pub(crate) enum Message {
-    Wake(Arc<SlotWaker>),
+    Wake(u32),
     Call(Call, &'static Location<'static>),
 }
 
@@ -29,12 +27,35 @@ pub(crate) struct Inbox {
 
 struct Open {
     messages: Vec<Message>,
+    /// The slots that a message wakes already, so that a flood of wakes takes no memory.
+    woken: Vec<bool>,
     wakeup: Arc<Wakeup>,
+}
+
+impl Open {
+    fn push(&mut self, message: Message) {
+        if let Message::Wake(index) = message {
+            self.woken.resize(self.woken.len().max(index as usize + 1), false);
+            if mem::replace(&mut self.woken[index as usize], true) {
+                return;
+            }
+        }
+        self.messages.push(message);
+    }
+
+    fn take(&mut self) -> Vec<Message> {
+        for message in &self.messages {
+            if let Message::Wake(index) = message {
+                self.woken[*index as usize] = false;
+            }
+        }
+        mem::take(&mut self.messages)
+    }
 }
 
 impl Inbox {
     pub(super) fn new(wakeup: Arc<Wakeup>) -> Self {
-        let open = Mutex::new(Some(Open { messages: Vec::new(), wakeup }));
+        let open = Mutex::new(Some(Open { messages: Vec::new(), woken: Vec::new(), wakeup }));
         Self { state: AtomicU8::new(AWAKE), open }
     }
 
@@ -47,7 +68,7 @@ impl Inbox {
     pub(crate) fn post(&self, message: Message) -> Result<(), Message> {
         let mut guard = self.lock();
         let Some(open) = guard.as_mut() else { return Err(message) };
-        open.messages.push(message);
+        open.push(message);
         if self.state.swap(HAS_MAIL, Ordering::AcqRel) == ASLEEP {
             let wakeup = open.wakeup.clone();
             drop(guard); // The loop will want the lock as soon as it wakes.
@@ -71,7 +92,7 @@ impl Inbox {
     pub(super) fn collect(&self) -> Option<Vec<Message>> {
         let quiet = self.state.load(Ordering::Acquire) == AWAKE
             || self.state.swap(AWAKE, Ordering::AcqRel) != HAS_MAIL;
-        if quiet { None } else { self.lock().as_mut().map(|open| mem::take(&mut open.messages)) }
+        if quiet { None } else { self.lock().as_mut().map(Open::take) }
     }
 
     pub(crate) fn close(&self) {

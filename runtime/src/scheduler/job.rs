@@ -13,7 +13,8 @@ use crate::exception::{self, Exception};
 
 // ANCHOR: job
 /// A task or a callback. Neither `run` nor `cancel` unwinds: a job deals with its own panics.
-pub(crate) trait Job {
+/// Dropping one that has finished runs no user code.
+pub(crate) trait Job: Any {
     /// Takes one step. The job is woken for the next through `cx`, and may be woken for nothing.
     fn run(&self, cx: &mut Context<'_>) -> Poll<()>;
 
@@ -41,8 +42,9 @@ pub(crate) trait JobExt: Job {
 
 impl<J: Job> JobExt for J {}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
+    #[default]
     Task,
     /// A task that shutdown waits for.
     Cleanup,

@@ -1,12 +1,14 @@
 //! Runs tasks and callbacks in the order in which they were woken. [`Scheduler::run`] is the one
 //! place where they run, and it holds no borrow while they do.
 
+mod directory;
 mod inbox;
 mod job;
 mod slots;
 mod waker;
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,10 +17,10 @@ use std::time::{Duration, Instant};
 
 use selectors::Wakeup;
 
+use self::directory::LoopId;
 pub(crate) use self::inbox::{Call, Inbox, Message};
 pub(crate) use self::job::{Job, JobExt, JobId, Kind, Origin, discard};
-use self::slots::{Slots, Turn};
-use self::waker::SlotWaker;
+use self::slots::Slots;
 use crate::budget;
 use crate::current::{self, Current, Entered};
 use crate::exception::{self, Exception};
@@ -29,6 +31,7 @@ thread_local!(static CURRENT: Current<Scheduler> = const { Current::none() });
 pub(crate) type PollMain<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 
 pub(crate) struct Scheduler {
+    id: LoopId,
     slots: RefCell<Slots>,
     pub(crate) inbox: Arc<Inbox>,
     /// In debug mode, the longest turn that is not reported.
@@ -37,9 +40,10 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(crate) fn new(wakeup: Arc<Wakeup>, slow: Option<Duration>) -> Self {
+    pub(crate) fn new(wakeup: Arc<Wakeup>, slow: Option<Duration>) -> io::Result<Self> {
         let inbox = Arc::new(Inbox::new(wakeup));
-        Self { slots: RefCell::default(), inbox, slow, turns: Cell::new(0) }
+        let id = directory::add(inbox.clone())?;
+        Ok(Self { id, slots: RefCell::default(), inbox, slow, turns: Cell::new(0) })
     }
 
     #[inline]
@@ -52,20 +56,32 @@ impl Scheduler {
     }
 
     /// Adds a job at the back of the queue.
-    #[inline]
     pub(crate) fn start(&self, job: Rc<dyn Job>, kind: Kind) -> JobId {
+        self.start_with(kind, |place, id| {
+            *place = Some(job);
+            id
+        })
+    }
+
+    /// The same for the job that `fill` leaves in a place, where it may find the shell of a
+    /// finished job to move into. It must run no user code.
+    #[inline]
+    pub(crate) fn start_with<R>(
+        &self,
+        kind: Kind,
+        fill: impl FnOnce(&mut Option<Rc<dyn Job>>, JobId) -> R,
+    ) -> R {
         let mut slots = self.slots.borrow_mut();
-        let id = slots.insert(job, kind);
+        let (id, output) = slots.insert(kind, fill);
         slots.wake(id.index);
-        id
+        output
     }
 
     /// Adds a callback that first runs when the waker is woken.
     pub(crate) fn start_asleep(&self, job: Rc<dyn Job>) -> (JobId, Waker) {
-        let mut slots = self.slots.borrow_mut();
-        let id = slots.insert(job, Kind::Callback);
-        let make = || SlotWaker::make(&self.inbox, id.index);
-        (id, slots.waker(id.index).get_or_insert_with(make).clone())
+        let (id, ()) =
+            self.slots.borrow_mut().insert(Kind::Callback, |place, _| *place = Some(job));
+        (id, waker::for_slot(self.id, id.index))
     }
 
     #[inline]
@@ -87,20 +103,21 @@ impl Scheduler {
             if slots.queued() == 0 {
                 break;
             }
-            let Some(Turn { index, job, waker, kind }) = slots.begin_turn() else { continue };
+            let Some((index, job, kind)) = slots.begin_turn() else { continue };
             drop(slots);
 
-            let waker = waker.unwrap_or_else(|| SlotWaker::make(&self.inbox, index));
-            let cx = &mut Context::from_waker(&waker);
             let began = self.slow.map(|_| Instant::now());
             self.turns.set(self.turns.get() + 1);
             budget::refill();
-            let step = if kind == Kind::Main { main(cx) } else { job.run(cx) };
+            let (step, woken) = waker::with_context(self.id, index, |cx| match kind {
+                Kind::Main => main(cx),
+                _ => job.run(cx),
+            });
             if let Some(began) = began {
                 self.report_if_slow(&*job, began.elapsed());
             }
 
-            let cancelled = self.slots.borrow_mut().end_turn(index, waker, step.is_ready());
+            let cancelled = self.slots.borrow_mut().end_turn(index, step.is_ready(), woken);
             if cancelled {
                 discard(job);
             }
@@ -123,7 +140,7 @@ impl Scheduler {
         let Some(messages) = self.inbox.collect() else { return };
         for message in messages {
             match message {
-                Message::Wake(waker) => self.wake(waker.receive()),
+                Message::Wake(index) => self.wake(index),
                 Message::Call(call, location) => call_soon(call, location),
             }
         }
@@ -158,5 +175,11 @@ impl Scheduler {
     #[inline]
     pub(crate) fn shrink_if_sparse(&self) {
         self.slots.borrow_mut().shrink_if_sparse();
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        directory::remove(self.id);
     }
 }

@@ -3,77 +3,82 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
-use std::task::Waker;
 
 use super::job::{Job, JobId, Kind};
+use super::waker::LAST_SLOT;
+use crate::table::{Table, Vacancy};
 
-/// A table that never held more jobs than this is not worth shrinking.
-const SMALL: usize = 4096;
+/// The memory of a finished job is kept for the next only if it is no larger than this.
+const LARGEST_SPARE: usize = 512;
 
+// ANCHOR: slot
+#[derive(Default)]
 struct Slot {
+    /// In a free slot, this is the last job's empty shell, which the next may move into.
     job: Option<Rc<dyn Job>>,
-    /// Made when first needed, lent out while the job runs, and kept for the slot's next job.
-    waker: Option<Waker>,
     serial: u64,
     kind: Kind,
-    queued: bool,
-    running: bool,
+    state: State,
 }
 
-impl Slot {
-    fn is_free(&self) -> bool {
-        self.job.is_none() && !self.queued && !self.running
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum State {
+    Asleep,
+    Queued,
+    Running,
+    /// Cancelled while queued or running. It is freed when its turn comes or ends.
+    Cancelled,
+    #[default]
+    Free,
+}
+// ANCHOR_END: slot
+
+impl Vacancy for Slot {
+    fn is_vacant(&self) -> bool {
+        self.state == State::Free
     }
 }
 
-/// A job taken from the queue, with what it needs to run.
-pub(super) struct Turn {
-    pub(super) index: u32,
-    pub(super) job: Rc<dyn Job>,
-    pub(super) waker: Option<Waker>,
-    pub(super) kind: Kind,
+impl Slot {
+    fn is_live(&self) -> bool {
+        !matches!(self.state, State::Cancelled | State::Free)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Slots {
-    slots: Vec<Slot>,
-    free: Vec<u32>,
+    slots: Table<Slot>,
     queue: VecDeque<u32>,
     serial: u64,
     /// How many jobs there are of each [`Kind`].
     live: [usize; 4],
-    /// `serial` when the table was last shrunk.
-    shrunk_at: u64,
 }
 
 impl Slots {
+    /// Adds the job that `fill` leaves in a slot, asleep. The slot may hold a shell already.
     #[inline]
-    pub(super) fn insert(&mut self, job: Rc<dyn Job>, kind: Kind) -> JobId {
-        let index = self.free.pop().unwrap_or_else(|| self.grow());
+    pub(super) fn insert<R>(
+        &mut self,
+        kind: Kind,
+        fill: impl FnOnce(&mut Option<Rc<dyn Job>>, JobId) -> R,
+    ) -> (JobId, R) {
+        let index = self.slots.claim();
+        assert!(index as usize <= LAST_SLOT, "too many tasks and callbacks for one loop");
         self.serial += 1;
         self.live[kind as usize] += 1;
-        let slot = &mut self.slots[index as usize];
-        (slot.job, slot.kind, slot.serial) = (Some(job), kind, self.serial);
-        JobId { index, serial: self.serial }
-    }
-
-    #[cold]
-    fn grow(&mut self) -> u32 {
-        let index = u32::try_from(self.slots.len()).expect("a loop holds at most 2^32 tasks");
-        let kind = Kind::Task;
-        let slot = Slot { job: None, waker: None, serial: 0, kind, queued: false, running: false };
-        self.slots.push(slot);
-        index
+        let (slot, id) = (&mut self.slots[index], JobId { index, serial: self.serial });
+        let output = fill(&mut slot.job, id);
+        (slot.serial, slot.kind, slot.state) = (id.serial, kind, State::Asleep);
+        (id, output)
     }
 
     // ANCHOR: wake
     #[inline]
     pub(super) fn wake(&mut self, index: u32) {
-        if let Some(slot) = self.slots.get_mut(index as usize)
-            && slot.job.is_some()
-            && !slot.queued
+        if let Some(slot) = self.slots.get_mut(index)
+            && slot.state == State::Asleep
         {
-            slot.queued = true;
+            slot.state = State::Queued;
             self.queue.push_back(index);
         }
     }
@@ -81,59 +86,61 @@ impl Slots {
 
     /// Takes the head of the queue. `None` if there is none, or its job has gone since.
     #[inline]
-    pub(super) fn begin_turn(&mut self) -> Option<Turn> {
+    pub(super) fn begin_turn(&mut self) -> Option<(u32, Rc<dyn Job>, Kind)> {
         let index = self.queue.pop_front()?;
-        let slot = &mut self.slots[index as usize];
-        slot.queued = false;
-        let Some(job) = slot.job.clone() else {
-            self.free.push(index);
+        let slot = &mut self.slots[index];
+        let Some(job) = slot.job.take() else {
+            slot.state = State::Free;
+            self.slots.release(index);
             return None;
         };
-        slot.running = true;
-        Some(Turn { index, job, waker: slot.waker.take(), kind: slot.kind })
+        (slot.job, slot.state) = (Some(job.clone()), State::Running);
+        Some((index, job, slot.kind))
     }
 
-    /// Returns whether the job was cancelled during its turn.
+    /// A job that woke itself joins the queue now. Returns whether the job was cancelled during its turn.
     #[inline]
-    pub(super) fn end_turn(&mut self, index: u32, waker: Waker, finished: bool) -> bool {
-        let slot = &mut self.slots[index as usize];
-        slot.running = false;
-        slot.waker = Some(waker);
-        let cancelled = slot.job.is_none();
+    pub(super) fn end_turn(&mut self, index: u32, finished: bool, woken: bool) -> bool {
+        let slot = &mut self.slots[index];
+        let cancelled = slot.state == State::Cancelled;
         if finished || cancelled {
-            self.vacate(index);
+            self.live[slot.kind as usize] -= usize::from(!cancelled);
+            slot.job.take_if(|job| size_of_val::<dyn Job>(&**job) > LARGEST_SPARE);
+            slot.state = State::Free;
+            self.slots.release(index);
+        } else if woken {
+            slot.state = State::Queued;
+            self.queue.push_back(index);
+        } else {
+            slot.state = State::Asleep;
         }
         cancelled
     }
 
     /// Takes a job out, and gives it to the caller to cancel, unless it is running.
     pub(super) fn remove(&mut self, id: JobId) -> Option<Rc<dyn Job>> {
-        let running = self.slot_of(id)?.running;
-        self.vacate(id.index).filter(|_| !running)
+        let running = self.slot_of(id)?.state == State::Running;
+        let slot = &mut self.slots[id.index];
+        self.live[slot.kind as usize] -= 1;
+        let job = slot.job.take();
+        if slot.state == State::Asleep {
+            slot.state = State::Free;
+            self.slots.release(id.index);
+        } else {
+            slot.state = State::Cancelled;
+        }
+        job.filter(|_| !running)
     }
 
     fn slot_of(&self, id: JobId) -> Option<&Slot> {
-        let slot = self.slots.get(id.index as usize)?;
-        (slot.serial == id.serial && slot.job.is_some()).then_some(slot)
+        self.slots
+            .entries()
+            .get(id.index as usize)
+            .filter(|slot| slot.serial == id.serial && slot.is_live())
     }
 
     pub(super) fn is_running(&self, id: JobId) -> bool {
-        self.slot_of(id).is_some_and(|slot| slot.running)
-    }
-
-    #[inline]
-    fn vacate(&mut self, index: u32) -> Option<Rc<dyn Job>> {
-        let slot = &mut self.slots[index as usize];
-        let job = slot.job.take();
-        self.live[slot.kind as usize] -= usize::from(job.is_some());
-        if slot.is_free() {
-            self.free.push(index);
-        }
-        job
-    }
-
-    pub(super) fn waker(&mut self, index: u32) -> &mut Option<Waker> {
-        &mut self.slots[index as usize].waker
+        self.slot_of(id).is_some_and(|slot| slot.state == State::Running)
     }
 
     #[inline]
@@ -146,31 +153,16 @@ impl Slots {
     }
 
     pub(super) fn jobs(&self) -> impl Iterator<Item = (JobId, Kind, &Rc<dyn Job>)> {
-        self.slots.iter().zip(0..).filter_map(|(slot, index)| {
+        let live = self.slots.entries().iter().zip(0..).filter(|(slot, _)| slot.is_live());
+        live.filter_map(|(slot, index)| {
             Some((JobId { index, serial: slot.serial }, slot.kind, slot.job.as_ref()?))
         })
     }
 
-    /// Gives back the memory of a burst, at a cost that the jobs since the last time paid for.
     #[inline]
     pub(super) fn shrink_if_sparse(&mut self) {
-        let size = self.slots.len();
-        let paid_for = self.serial - self.shrunk_at > size as u64 / 2;
-        if size > SMALL && self.free.len() > size / 4 * 3 && paid_for {
-            self.shrink();
+        if self.slots.shrink_if_sparse() {
+            self.queue.shrink_to_fit();
         }
-    }
-
-    #[cold]
-    fn shrink(&mut self) {
-        self.shrunk_at = self.serial;
-        while self.slots.pop_if(|slot| slot.is_free()).is_some() {}
-        self.free.retain(|&index| (index as usize) < self.slots.len());
-        // Low slots are handed out first, so that the high ones can go next time.
-        self.free.sort_unstable_by(|a, b| b.cmp(a));
-        self.free.iter().for_each(|&index| self.slots[index as usize].waker = None);
-        self.slots.shrink_to_fit();
-        self.free.shrink_to_fit();
-        self.queue.shrink_to_fit();
     }
 }

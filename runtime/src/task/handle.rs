@@ -11,9 +11,7 @@ use futures::future::FusedFuture;
 
 use super::cell::Join;
 use crate::budget::budgeted;
-use crate::event_loop::Handle;
 use crate::exception::Exception;
-use crate::scheduler::discard;
 
 /// A running future. Awaiting it gives the future's output, or resumes its panic.
 ///
@@ -26,13 +24,12 @@ use crate::scheduler::discard;
 pub struct Task<T> {
     /// `None` once it has been awaited or detached.
     cell: Option<Rc<dyn Join<T>>>,
-    job: Handle,
 }
 
 impl<T> Task<T> {
     #[inline]
-    pub(super) fn new(cell: Rc<dyn Join<T>>, job: Handle) -> Self {
-        Self { cell: Some(cell), job }
+    pub(super) fn new(cell: Rc<dyn Join<T>>) -> Self {
+        Self { cell: Some(cell) }
     }
 
     /// Drops the task's future now or, if the task cancels itself, when it next waits.
@@ -63,10 +60,6 @@ impl<T> Task<T> {
     pub fn is_finished(&self) -> bool {
         self.cell.as_ref().is_none_or(|cell| cell.is_finished())
     }
-
-    fn abandon(&self, cell: Rc<dyn Join<T>>) {
-        if cell.is_finished() { discard(cell) } else { self.job.cancel() }
-    }
 }
 
 impl<T> Future for Task<T> {
@@ -91,7 +84,7 @@ impl<T> Drop for Task<T> {
     #[inline]
     fn drop(&mut self) {
         if let Some(cell) = self.cell.take() {
-            self.abandon(cell);
+            cell.abandon();
         }
     }
 }

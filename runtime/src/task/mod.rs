@@ -17,7 +17,7 @@ use self::cell::TaskCell;
 pub use self::handle::{Detachable, Task};
 pub use self::remote::RemoteTask;
 use crate::current::NO_LOOP;
-use crate::event_loop::{EventLoop, Handle};
+use crate::event_loop::EventLoop;
 use crate::scheduler::{Kind, Scheduler};
 
 /// A larger future is boxed at once, so that it is not copied down the stack call by call.
@@ -63,7 +63,6 @@ fn start_here<F: Future + 'static>(
     start(&Scheduler::current().expect(NO_LOOP), Kind::Task, future, location)
 }
 
-// ANCHOR: spawn
 #[inline]
 fn start<F: Future + 'static>(
     scheduler: &Rc<Scheduler>,
@@ -71,11 +70,8 @@ fn start<F: Future + 'static>(
     future: F,
     location: &'static Location<'static>,
 ) -> Task<F::Output> {
-    let cell = TaskCell::new(future, location);
-    let id = scheduler.start(cell.clone(), kind);
-    Task::new(cell, Handle::new(scheduler, id))
+    Task::new(TaskCell::start(scheduler, kind, future, location))
 }
-// ANCHOR_END: spawn
 
 /// Lets everything else that is queued run first. Cancel-safe.
 #[inline]

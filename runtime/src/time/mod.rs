@@ -1,7 +1,8 @@
 //! Sleeping, timeouts and intervals.
 //!
-//! Timers fire in deadline order and never early. They follow the loop's clock, which in tests can
-//! be [virtual](crate::Builder::virtual_time).
+//! Timers fire in deadline order and never early. Those that fall due within a millisecond of one
+//! another may fire together, at its end. They follow the loop's clock, which in tests can be
+//! [virtual](crate::Builder::virtual_time).
 //!
 //! ```
 //! use std::time::Duration;

@@ -8,46 +8,50 @@
 use std::mem;
 use std::task::Waker;
 
-use slab::Slab;
-
 use super::clock::Nanos;
+use crate::table::{Table, Vacancy};
 
-/// A heap that never held more timers than this is not worth shrinking.
-const SMALL: usize = 4096;
+/// A timer's index among the entries.
+pub(super) type Key = u32;
 
+#[derive(Default)]
 struct Entry {
     deadline: Nanos,
-    /// Breaks ties: first in, first out.
+    /// Breaks ties: first in, first out. Zero in a vacant entry.
     serial: u64,
     /// `None` once it has fired. The entry stays until its owner removes it.
     waker: Option<Waker>,
-    bucket: usize,
-    position: usize,
+    bucket: u8,
+    position: u32,
+}
+
+impl Vacancy for Entry {
+    fn is_vacant(&self) -> bool {
+        self.serial == 0
+    }
 }
 
 #[derive(Default)]
 struct Bucket {
-    keys: Vec<usize>,
+    keys: Vec<Key>,
     /// No later than the earliest deadline here. Cancelling leaves it alone.
     earliest: Nanos,
 }
 
 pub(super) struct Heap {
-    entries: Slab<Entry>,
+    entries: Table<Entry>,
     buckets: [Bucket; 64],
     /// A bit for each bucket that holds something.
     occupied: u64,
     base: Nanos,
     serial: u64,
-    /// The most entries since the heap last shrank.
-    peak: usize,
-    due: Vec<usize>,
+    due: Vec<Key>,
 }
 
 impl Heap {
     pub(super) fn new(base: Nanos) -> Self {
-        let (entries, buckets) = (Slab::new(), std::array::from_fn(|_| Bucket::default()));
-        Self { entries, buckets, occupied: 0, base, serial: 0, peak: 0, due: Vec::new() }
+        let (entries, buckets) = (Table::default(), std::array::from_fn(|_| Bucket::default()));
+        Self { entries, buckets, occupied: 0, base, serial: 0, due: Vec::new() }
     }
 
     // ANCHOR: place
@@ -58,34 +62,36 @@ impl Heap {
 
     /// Files a key under its deadline, and returns its bucket and its position there.
     #[inline]
-    fn place(&mut self, key: usize, deadline: Nanos) -> (usize, usize) {
+    fn place(&mut self, key: Key, deadline: Nanos) -> (u8, u32) {
         let number = self.bucket_of(deadline);
         let bucket = &mut self.buckets[number];
         let position = bucket.keys.len();
         bucket.earliest = if position == 0 { deadline } else { bucket.earliest.min(deadline) };
         bucket.keys.push(key);
         self.occupied |= 1 << number;
-        (number, position)
+        (number as u8, position as u32)
     }
     // ANCHOR_END: place
 
     #[inline]
-    pub(super) fn insert(&mut self, deadline: Nanos, waker: Waker) -> usize {
+    pub(super) fn insert(&mut self, deadline: Nanos, waker: Waker) -> Key {
         self.serial += 1;
-        self.peak = self.peak.max(self.entries.len());
-        let (bucket, position) = self.place(self.entries.vacant_key(), deadline);
+        let key = self.entries.claim();
+        let (bucket, position) = self.place(key, deadline);
         let (serial, waker) = (self.serial, Some(waker));
-        self.entries.insert(Entry { deadline, serial, waker, bucket, position })
+        self.entries[key] = Entry { deadline, serial, waker, bucket, position };
+        key
     }
 
     /// Returns the waker, which the caller drops once the heap is no longer borrowed.
     #[inline]
-    pub(super) fn remove(&mut self, key: usize) -> Option<Waker> {
-        let Entry { waker, bucket, position, .. } = self.entries.remove(key);
+    pub(super) fn remove(&mut self, key: Key) -> Option<Waker> {
+        let Entry { waker, bucket, position, .. } = mem::take(&mut self.entries[key]);
+        self.entries.release(key);
         if waker.is_some() {
-            let keys = &mut self.buckets[bucket].keys;
-            keys.swap_remove(position);
-            if let Some(&moved) = keys.get(position) {
+            let keys = &mut self.buckets[usize::from(bucket)].keys;
+            keys.swap_remove(position as usize);
+            if let Some(&moved) = keys.get(position as usize) {
                 self.entries[moved].position = position;
             } else if position == 0 {
                 self.occupied &= !(1 << bucket);
@@ -96,7 +102,7 @@ impl Heap {
 
     /// Whom a timer will wake. `None` if it has fired.
     #[inline]
-    pub(super) fn waker(&mut self, key: usize) -> Option<&mut Waker> {
+    pub(super) fn waker(&mut self, key: Key) -> Option<&mut Waker> {
         self.entries[key].waker.as_mut()
     }
 
@@ -145,15 +151,13 @@ impl Heap {
     /// Whether the next insertion needs more memory.
     #[inline]
     pub(super) fn is_full(&self) -> bool {
-        self.entries.len() == self.entries.capacity()
+        self.entries.is_full()
     }
 
     /// Gives back the memory of a burst.
     #[inline]
     pub(super) fn shrink_if_sparse(&mut self) {
-        if self.peak > SMALL && self.entries.len() < self.peak / 4 {
-            self.peak = self.entries.len();
-            self.entries.shrink_to_fit();
+        if self.entries.shrink_if_sparse() {
             self.due.shrink_to_fit();
             self.buckets.iter_mut().for_each(|bucket| bucket.keys.shrink_to_fit());
         }

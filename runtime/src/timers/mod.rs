@@ -6,7 +6,7 @@
 pub(crate) mod clock;
 mod heap;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem;
 use std::num::NonZeroU64;
@@ -16,14 +16,18 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use self::clock::{Clock, Nanos};
-use self::heap::Heap;
+use self::heap::{Heap, Key};
 use crate::current::{self, Current, Entered};
 
 thread_local!(static CURRENT: Current<Timers> = const { Current::none() });
 
+/// Waking the thread costs as much as firing dozens of timers. So after some have fired, those
+/// that were waiting already are left to gather for this long.
+const GATHER: Nanos = 1_000_000;
+
 /// The strays of each living loop.
-fn strays() -> MutexGuard<'static, BTreeMap<NonZeroU64, Vec<usize>>> {
-    static STRAYS: Mutex<BTreeMap<NonZeroU64, Vec<usize>>> = Mutex::new(BTreeMap::new());
+fn strays() -> MutexGuard<'static, BTreeMap<NonZeroU64, Vec<Key>>> {
+    static STRAYS: Mutex<BTreeMap<NonZeroU64, Vec<Key>>> = Mutex::new(BTreeMap::new());
     STRAYS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -31,13 +35,16 @@ pub(crate) struct Timers {
     id: NonZeroU64,
     pub(crate) clock: Clock,
     heap: RefCell<Heap>,
+    /// The loop need not wake before this. Arming a timer brings it forward to that timer's
+    /// deadline, so a short sleep stays exact.
+    gather_until: Cell<Nanos>,
 }
 
 /// An armed timer. Dropping it cancels it.
 #[derive(Debug)]
 pub(crate) struct Timer {
     home: NonZeroU64,
-    key: usize,
+    key: Key,
 }
 
 impl Timers {
@@ -46,7 +53,7 @@ impl Timers {
         let id = NonZeroU64::MIN.saturating_add(MADE.fetch_add(1, Ordering::Relaxed));
         strays().insert(id, Vec::new());
         let clock = Clock::new(is_virtual);
-        Self { id, heap: RefCell::new(Heap::new(clock.now())), clock }
+        Self { id, heap: RefCell::new(Heap::new(clock.now())), clock, gather_until: Cell::new(0) }
     }
 
     #[inline]
@@ -63,6 +70,7 @@ impl Timers {
         if self.heap.borrow().is_full() {
             self.remove_strays();
         }
+        self.gather_until.set(self.gather_until.get().min(deadline));
         Timer { home: self.id, key: self.heap.borrow_mut().insert(deadline, waker) }
     }
 
@@ -87,7 +95,7 @@ impl Timers {
     }
 
     #[inline]
-    fn remove(&self, key: usize) {
+    fn remove(&self, key: Key) {
         let _waker = self.heap.borrow_mut().remove(key);
     }
 
@@ -99,8 +107,14 @@ impl Timers {
 
     /// A time before which nothing is due. `None` if nothing ever will be.
     #[inline]
-    pub(crate) fn next_deadline(&self) -> Option<Nanos> {
+    fn next_deadline(&self) -> Option<Nanos> {
         self.heap.borrow().next_deadline().filter(|&deadline| deadline != Nanos::MAX)
+    }
+
+    /// When a sleeping loop should wake for its timers.
+    #[inline]
+    pub(crate) fn wake_at(&self) -> Option<Nanos> {
+        Some(self.next_deadline()?.max(self.gather_until.get()))
     }
 
     /// Adds the wakers of the timers that are due to `woken`.
@@ -110,7 +124,11 @@ impl Timers {
             && let now = self.clock.now()
             && deadline <= now
         {
+            let before = woken.len();
             self.heap.borrow_mut().expire(now, woken);
+            if woken.len() > before {
+                self.gather_until.set(now.saturating_add(GATHER));
+            }
         }
     }
 
