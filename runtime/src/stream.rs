@@ -23,6 +23,8 @@
 //! # std::io::Result::Ok(())
 //! ```
 
+mod accept;
+mod advance;
 pub(crate) mod buffer;
 mod connection;
 mod delivery;

@@ -71,6 +71,21 @@ impl StreamReader {
         Ok(())
     }
 
+    /// Appends the rest of the input to `bytes`, and says how much that was. This read alone has no
+    /// limit: for a peer that you do not trust, use futures' `take`.
+    ///
+    /// After an error or a cancellation, what was read is in `bytes`.
+    pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        let before = bytes.len();
+        loop {
+            bytes.try_reserve(self.buffer.len())?;
+            bytes.extend_from_slice(self.buffer.lend(usize::MAX));
+            if poll_fn(|cx| self.poll_fill(cx)).await? == 0 {
+                return Ok(bytes.len() - before);
+            }
+        }
+    }
+
     /// Reads through the next `delimiter`, and returns the bytes with it. The last piece of the
     /// input may lack it, and after that comes `None`.
     ///

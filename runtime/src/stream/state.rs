@@ -1,13 +1,13 @@
-//! The state that a reader and a writer share, and every step that it can take.
+//! The state that a reader and a writer share, and how it fails.
 //!
 //! A failure is kept and given to each later call, so it never passes for an end of input or for a
-//! delivered write. Nothing here decides *when* to send: `delivery` does.
+//! delivered write.
 
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, Waker};
 
-use super::buffer::{Buffer, CHUNK, with_scratch};
+use super::buffer::{Buffer, CHUNK};
 use super::endpoint::Endpoint;
 use super::socket::Socket;
 use crate::error::Context as _;
@@ -60,7 +60,7 @@ pub(super) struct State {
     /// Writes wait: the outbox passed the high-water mark, and is not yet down to the low one.
     pub(super) paused: bool,
     /// The endpoint may hold bytes in a buffer of its own.
-    unflushed: bool,
+    pub(super) unflushed: bool,
     /// The kernel may hold bytes that the peer has not taken.
     unacknowledged: bool,
     /// Output was lost, and nobody has been told.
@@ -191,96 +191,38 @@ impl State {
         self.paused |= self.outbox.len() > self.high_water as usize;
     }
 
+    /// Waits, as the writer, for `condition` or for a failure of the output.
+    #[inline]
+    pub(super) fn poll_until(
+        &mut self,
+        cx: &mut Context<'_>,
+        condition: impl FnOnce(&Self) -> bool,
+    ) -> Poll<io::Result<()>> {
+        self.check_output()?;
+        if condition(self) {
+            return Poll::Ready(Ok(()));
+        }
+        remember(&mut self.waiters().writer, cx);
+        Poll::Pending
+    }
+
+    /// Notes the outcome of a send that went past the outbox.
+    pub(super) fn record(&mut self, sent: io::Result<usize>) -> io::Result<usize> {
+        match sent {
+            Ok(count) => {
+                self.count_sent(count);
+                Ok(count)
+            }
+            Err(error) => {
+                self.fail_output(error);
+                self.check_output().map(|()| 0)
+            }
+        }
+    }
+
     pub(super) fn count_sent(&mut self, count: usize) {
         self.moved = self.moved.wrapping_add(count as u32);
         self.unacknowledged = true;
-    }
-
-    // ANCHOR: advance
-    /// Does all that can be done now: sends, ends the output, discards input, closes.
-    pub(super) fn poll_advance(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if let Poll::Ready(Err(error)) = self.poll_send(cx) {
-            self.fail_output(error);
-            self.unreported = true;
-        }
-        if self.outbox.len() <= self.low_water as usize {
-            self.paused = false;
-            self.wake_writer();
-        }
-        // Closing a socket that has unread input resets it, which destroys the output in flight.
-        // Discarding starts at once, as the peer may not read until it has finished sending.
-        let input_is_over = self.closing && self.poll_discard(cx).is_ready();
-        let is_useless = input_is_over || matches!(self.endpoint, Endpoint::Sink(_));
-        if self.output == Output::Ended && is_useless {
-            self.release();
-        }
-        if self.is_settled() { Poll::Ready(()) } else { Poll::Pending }
-    }
-    // ANCHOR_END: advance
-
-    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        // Closing a socket sends the end too, and is safe once the peer has sent its own.
-        let close_will_do =
-            self.closing && self.input == Input::Ended && self.endpoint.socket().is_some();
-        let mut budget = TICK_BUDGET;
-        while !self.is_flushed() {
-            let Some(writer) = self.endpoint.writer() else { break };
-            let bytes = self.outbox.bytes();
-            let step = if budget == 0 && !bytes.is_empty() {
-                cx.waker().wake_by_ref();
-                return Poll::Pending;
-            } else if !bytes.is_empty() {
-                match ready!(writer.poll_write(cx, &bytes[..bytes.len().min(budget)])) {
-                    Ok(0) => Err(ErrorKind::WriteZero.into()),
-                    result => result.map(|count| {
-                        budget -= count;
-                        self.outbox.consume(count);
-                        self.count_sent(count);
-                        self.unflushed = self.endpoint.socket().is_none();
-                    }),
-                }
-            } else if self.unflushed {
-                ready!(writer.poll_flush(cx)).map(|()| self.unflushed = false)
-            } else {
-                match if close_will_do { Ok(()) } else { ready!(writer.poll_close(cx)) } {
-                    // A peer that is gone needs no end.
-                    Err(error) if error.kind() != ErrorKind::NotConnected => Err(error),
-                    _ => {
-                        self.output = Output::Ended;
-                        Ok(())
-                    }
-                }
-            };
-            match step {
-                Err(error) if error.kind() != ErrorKind::Interrupted => {
-                    return Poll::Ready(Err(error));
-                }
-                _ => {}
-            }
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Reads and drops input. Ready once no more can come, or nothing is left for it to harm.
-    fn poll_discard(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let has_nothing_to_protect = self.write_error.is_some() || self.endpoint.writer().is_none();
-        if self.input == Input::Ended || has_nothing_to_protect {
-            return Poll::Ready(());
-        }
-        for _ in 0..TICK_BUDGET / CHUNK {
-            let Some(reader) = self.endpoint.reader() else { return Poll::Ready(()) };
-            match ready!(with_scratch(|scratch| reader.poll_read(cx, scratch))) {
-                Ok(1..) => self.heard = true,
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Ok(0) | Err(_) => {
-                    // A reader that is still there must go on getting its error, and not an end.
-                    self.input = if self.has_reader { Input::Open } else { Input::Ended };
-                    return Poll::Ready(());
-                }
-            }
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
     }
 
     pub(super) fn fail_input(&mut self, error: io::Error) {
@@ -341,7 +283,7 @@ impl State {
         self.waiters.get_or_insert_default()
     }
 
-    fn wake_writer(&mut self) {
+    pub(super) fn wake_writer(&mut self) {
         if let Some(waiters) = &mut self.waiters {
             wake(&mut waiters.writer);
         }

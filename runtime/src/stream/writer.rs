@@ -1,8 +1,8 @@
-//! The writing half of a stream. It accepts bytes, whole messages at a time; `delivery` sends them.
+//! The writing half of a stream. `accept` takes its bytes, and `delivery` sends them.
 
 use std::fmt;
 use std::future::poll_fn;
-use std::io;
+use std::io::{self, IoSlice};
 use std::os::fd::BorrowedFd;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -10,11 +10,11 @@ use std::task::{Context, Poll, ready};
 
 use futures::AsyncWrite;
 
-use super::buffer::CHUNK;
+use super::accept::{Write, poll_accept};
 use super::connection::Connection;
 use super::delivery::Shared;
 use super::endpoint::Endpoint;
-use super::state::{State, TICK_BUDGET, remember};
+use super::state::{State, remember};
 use crate::budget::budgeted;
 
 /// Writes bytes and lines, with no need to flush.
@@ -83,12 +83,12 @@ impl StreamWriter {
     /// write has written nothing. More are accepted piece by piece, and if such a write is
     /// cancelled after its first piece, the rest is copied to the buffer.
     pub fn write(&mut self, data: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
-        Write { shared: &self.connection.0, data, accepted: 0, is_line: false }
+        Write::<_, false>::new(&self.connection.0, data)
     }
 
     /// Like [`write`](Self::write), with an LF after `line`.
     pub fn write_line(&mut self, line: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
-        Write { shared: &self.connection.0, data: line, accepted: 0, is_line: true }
+        Write::<_, true>::new(&self.connection.0, line)
     }
 
     /// Accepts all of `data` now, however full the buffer is. To bound memory, look at
@@ -111,14 +111,14 @@ impl StreamWriter {
 
     /// Polls [`drain`](Self::drain). It is pending only while the buffer is too full.
     pub fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        poll_until(&mut self.connection.0.state(), cx, |state| !state.paused)
+        self.connection.0.state().poll_until(cx, |state| !state.paused)
     }
 
     /// Is ready once a send has failed or the connection was cut, for a task that has nothing to
     /// read or write for now.
     pub fn poll_error(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
         let is_cut = |state: &State| state.is_closed() && state.read_error.is_some();
-        let outcome = ready!(poll_until(&mut self.connection.0.state(), cx, is_cut));
+        let outcome = ready!(self.connection.0.state().poll_until(cx, is_cut));
         outcome.err().or_else(|| self.connection.error()).map_or(Poll::Pending, Poll::Ready)
     }
 
@@ -168,125 +168,13 @@ impl StreamWriter {
     ) -> Poll<io::Result<Option<usize>>> {
         let mut state = self.connection.0.state();
         state.check_open()?;
-        ready!(poll_until(&mut state, cx, State::is_flushed))?;
+        ready!(state.poll_until(cx, State::is_flushed))?;
         let Some(socket) = state.endpoint.socket() else { return Poll::Ready(Ok(None)) };
         let Poll::Ready(sent) = socket.poll_send_with(cx, send) else {
             remember(&mut state.waiters().writer, cx);
             return Poll::Pending;
         };
-        Poll::Ready(record(&mut state, sent).map(Some))
-    }
-}
-
-/// Waits for `condition`, or for a failure of the output.
-#[inline]
-fn poll_until(
-    state: &mut State,
-    cx: &mut Context<'_>,
-    condition: impl FnOnce(&State) -> bool,
-) -> Poll<io::Result<()>> {
-    state.check_output()?;
-    if condition(state) {
-        return Poll::Ready(Ok(()));
-    }
-    remember(&mut state.waiters().writer, cx);
-    Poll::Pending
-}
-
-/// Notes the outcome of a send that went past the buffer.
-fn record(state: &mut State, sent: io::Result<usize>) -> io::Result<usize> {
-    match sent {
-        Ok(count) => {
-            state.count_sent(count);
-            Ok(count)
-        }
-        Err(error) => {
-            state.fail_output(error);
-            state.check_output().map(|()| 0)
-        }
-    }
-}
-
-// ANCHOR: accept
-/// Waits for room, accepts the start of `data`, and says how much that was. The LF of a line is
-/// accepted together with its last byte.
-#[inline]
-fn poll_accept(
-    shared: &Rc<Shared>,
-    cx: &mut Context<'_>,
-    data: &[u8],
-    is_line: bool,
-) -> Poll<io::Result<usize>> {
-    let state = &mut *shared.state();
-    state.check_open()?;
-    ready!(poll_until(state, cx, |state| !state.paused))?;
-    let mut count = if data.len() >= CHUNK { send_directly(state, cx, data)? } else { 0 };
-    if count == 0 {
-        count = data.len().min(CHUNK);
-        state.queue(&data[..count]);
-    }
-    if is_line && count == data.len() {
-        state.queue(b"\n");
-    }
-    shared.send_soon(state);
-    Poll::Ready(state.check_output().map(|()| count))
-}
-// ANCHOR_END: accept
-
-/// Spares a large write its copy, if nothing is ahead of it. Says how much was sent.
-fn send_directly(state: &mut State, cx: &mut Context<'_>, data: &[u8]) -> io::Result<usize> {
-    let is_first = !state.scheduled && !state.in_background && state.endpoint.socket().is_some();
-    let Some(socket) = state.endpoint.writer().filter(|_| is_first) else { return Ok(0) };
-    let Poll::Ready(sent) = socket.poll_write(cx, &data[..data.len().min(TICK_BUDGET)]) else {
-        return Ok(0);
-    };
-    let count = record(state, sent)?;
-    // That was this tick's budget. The end of the tick lets the writer go on.
-    state.paused = count < data.len();
-    Ok(count)
-}
-
-/// The future of `write` and `write_line`. An idle handler has room for it, so it is kept small.
-struct Write<'a, D: AsRef<[u8]>> {
-    shared: &'a Rc<Shared>,
-    data: D,
-    /// How much has been accepted of a message that is under way, and otherwise zero.
-    accepted: usize,
-    is_line: bool,
-}
-
-impl<D: AsRef<[u8]>> Unpin for Write<'_, D> {}
-
-impl<D: AsRef<[u8]>> Future for Write<'_, D> {
-    type Output = io::Result<()>;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self { shared, data, accepted, is_line } = self.get_mut();
-        let data = data.as_ref();
-        loop {
-            let rest = &data[*accepted..];
-            *accepted += ready!(budgeted(cx, |cx| poll_accept(shared, cx, rest, *is_line)))?;
-            if *accepted == data.len() {
-                *accepted = 0;
-                return Poll::Ready(Ok(()));
-            }
-        }
-    }
-}
-
-impl<D: AsRef<[u8]>> Drop for Write<'_, D> {
-    #[inline]
-    fn drop(&mut self) {
-        if self.accepted == 0 {
-            return;
-        }
-        let (rest, mut state) = (&self.data.as_ref()[self.accepted..], self.shared.state());
-        if state.write_error.is_none() {
-            state.queue(rest);
-            state.queue(if self.is_line { b"\n" } else { b"" });
-            self.shared.send_soon(&mut state);
-        }
+        Poll::Ready(state.record(sent).map(Some))
     }
 }
 
@@ -296,11 +184,19 @@ impl AsyncWrite for StreamWriter {
         cx: &mut Context<'_>,
         data: &[u8],
     ) -> Poll<io::Result<usize>> {
-        budgeted(cx, |cx| poll_accept(&self.connection.0, cx, data, false))
+        self.poll_write_vectored(cx, &[IoSlice::new(data)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        parts: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        poll_accept(&self.connection.0, cx, parts)
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        budgeted(cx, |cx| poll_until(&mut self.connection.0.state(), cx, State::is_flushed))
+        budgeted(cx, |cx| self.connection.0.state().poll_until(cx, State::is_flushed))
     }
 
     /// The same as [`StreamWriter::write_eof`].

@@ -1,0 +1,11 @@
+//! Streams, protocols and copying, over real sockets and over scripted readers and writers.
+
+mod closing;
+mod copy;
+mod peers;
+mod protocol;
+mod reader;
+mod sendfile;
+#[path = "../support/mod.rs"]
+mod support;
+mod writer;
