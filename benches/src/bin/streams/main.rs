@@ -1,0 +1,136 @@
+//! Servers written the obvious way: the `lines`, `chat` and `proxy` examples, unchanged, beside the
+//! same programs on tokio and asyncio.
+
+mod clients;
+mod servers;
+
+use std::process::{Command, ExitCode};
+
+use harness::{Load, Result, Server, Suite, Unit, example, grouped, is_quick, python, role};
+
+use self::clients::Bulk;
+
+const ANY_PORT: &str = "127.0.0.1:0";
+const OBVIOUS: &str = "tokio, a write a line";
+const TUNED: &str = "tokio, BufWriter and flush";
+
+fn main() -> ExitCode {
+    harness::roles(servers::ROLES);
+    let mut suite = Suite::new("Streams and servers");
+    pipelined_lines(&mut suite);
+    idle_memory(&mut suite);
+    relay(&mut suite);
+    chat(&mut suite);
+    connections(&mut suite);
+    latency(&mut suite);
+    suite.finish()
+}
+
+fn ours(name: &str) -> Result<Server> {
+    Server::start(example(name)?.arg(ANY_PORT))
+}
+
+fn playing(name: &str) -> Result<Server> {
+    Server::start(&mut role(name)?)
+}
+
+fn in_python(event_loop: &str, style: &str) -> Result<Server> {
+    Server::start(python("lines.py")?.args([event_loop, style]))
+}
+
+fn pipelined_lines(suite: &mut Suite) {
+    let load = Load::new(64, 64).in_flight(32).lines();
+    suite
+        .workload("line echo, 64 connections, 32 lines in flight", Unit::rate("lines"))
+        .contender("selio", || load.rate(&ours("lines")?))
+        .contender(OBVIOUS, || load.rate(&playing("lines")?))
+        .contender(TUNED, || load.rate(&playing("tuned-lines")?))
+        .contender("uvloop, streams", || load.rate(&in_python("uvloop", "streams")?))
+        .floor("bytes echoed on a bare selector", || load.rate(&ours("selector_echo")?))
+        .target(15.0, OBVIOUS)
+        .target(0.9, TUNED)
+        .headline(true)
+        .run();
+}
+
+fn idle_memory(suite: &mut Suite) {
+    const CONNECTIONS: usize = 10_000;
+    let growth = |server: Server| {
+        let _warm = Load::new(1, 64).lines().connect(server.addr)?;
+        let before = server.resident_bytes()?;
+        let _idle = Load::new(CONNECTIONS, 64).lines().connect(server.addr)?;
+        Ok(server.resident_bytes()?.saturating_sub(before) as f64 / CONNECTIONS as f64)
+    };
+    let name = format!("{} idle connections, after one line each", grouped(CONNECTIONS));
+    suite
+        .workload(name, Unit::bytes("a connection"))
+        .contender("selio", || growth(ours("lines")?))
+        .contender("tokio", || growth(playing("lines")?))
+        .contender("uvloop, protocol", || growth(in_python("uvloop", "protocol")?))
+        .contender("asyncio, streams", || growth(in_python("asyncio", "streams")?))
+        .target_figure(640.0)
+        .rounds(1)
+        .headline(true)
+        .run();
+}
+
+fn relay(suite: &mut Suite) {
+    let mebibytes = if is_quick() { 256 } else { 512 };
+    let cost = |mut command: Command| clients::relay_cost(command.arg(ANY_PORT), mebibytes);
+    suite
+        .workload(format!("TCP relay, {mebibytes} MiB one way"), Unit::time("of CPU a KiB"))
+        .contender("selio", || cost(example("proxy")?))
+        .contender("tokio", || cost(role("proxy")?))
+        .contender("tokio, 256 KiB buffers", || cost(role("tuned-proxy")?))
+        .target(2.5, "tokio")
+        .target(1.4, "tokio, 256 KiB buffers")
+        .headline(true)
+        .run();
+}
+
+fn chat(suite: &mut Suite) {
+    for (pace, burst, target) in [("16 lines", 16, Some(2.0)), ("1 line", 1, None)] {
+        let name = format!("chat to 1,000 clients, {pace} at a time");
+        let workload = suite
+            .workload(name, Unit::rate("lines delivered"))
+            .contender("selio", || clients::fan_out(&ours("chat")?, 1000, burst))
+            .contender("tokio", || clients::fan_out(&playing("chat")?, 1000, burst));
+        match target {
+            Some(times) => workload.target(times, "tokio").run(),
+            // One line is one send to each client, whoever makes it.
+            None => workload.run(),
+        }
+    }
+}
+
+fn connections(suite: &mut Suite) {
+    let name = "connect, one line, close";
+    suite
+        .workload(format!("{name}: rate"), Unit::rate("connections"))
+        .contender("selio", || Ok(clients::churn(&ours("lines")?)?.per_second))
+        .contender("tokio", || Ok(clients::churn(&playing("lines")?)?.per_second))
+        .target_best(1.0)
+        .run();
+    suite
+        .workload(format!("{name}: server's cost"), Unit::time("of CPU a connection"))
+        .contender("selio", || Ok(clients::churn(&ours("lines")?)?.cpu_each))
+        .contender("tokio", || Ok(clients::churn(&playing("lines")?)?.cpu_each))
+        .target_best(1.0)
+        .run();
+}
+
+fn latency(suite: &mut Suite) {
+    suite
+        .workload("a small client beside a flood of lines", Unit::time("a round trip, p99"))
+        .contender("selio", || clients::latency(&ours("lines")?, Bulk::Echo))
+        .contender(OBVIOUS, || clients::latency(&playing("lines")?, Bulk::Echo))
+        .contender(TUNED, || clients::latency(&playing("tuned-lines")?, Bulk::Echo))
+        .target_best(1.0)
+        .run();
+    suite
+        .workload("a small client beside a download", Unit::time("a round trip, p99"))
+        .contender("selio", || clients::latency(&playing("selio-download")?, Bulk::Download))
+        .contender("tokio", || clients::latency(&playing("download")?, Bulk::Download))
+        .target_best(1.0)
+        .run();
+}
