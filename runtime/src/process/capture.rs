@@ -37,6 +37,7 @@ const DEFAULT_LIMIT: usize = 1 << 30;
 const FIRST_READ: usize = 8 << 10;
 const LARGEST_READ: usize = 256 << 10;
 const HUGE_PAGE: usize = 2 << 20;
+const HEADER_ROOM: usize = 4096;
 
 pub(super) struct Tap {
     pub(super) bytes: Vec<u8>,
@@ -47,6 +48,7 @@ pub(super) struct Tap {
     cursor: usize,
     /// How many of the unseen bytes are known to hold no line end.
     searched: usize,
+    piece: Range<usize>,
     omitted: u64,
     /// The room offered to a read. It doubles whenever a read takes all of it.
     room: usize,
@@ -54,8 +56,16 @@ pub(super) struct Tap {
 
 impl Tap {
     pub(super) fn new(capture: Capture, keeps_seen: bool) -> Self {
-        let bytes = Vec::new();
-        Self { bytes, capture, keeps_seen, cursor: 0, searched: 0, omitted: 0, room: FIRST_READ }
+        Self {
+            bytes: Vec::new(),
+            piece: 0..0,
+            capture,
+            keeps_seen,
+            cursor: 0,
+            searched: 0,
+            omitted: 0,
+            room: FIRST_READ,
+        }
     }
 
     /// Leaves spare capacity for a read.
@@ -65,14 +75,14 @@ impl Tap {
         if unwanted.len() >= self.bytes.len() - unwanted.end {
             self.cut(unwanted);
         }
-        let len = self.bytes.len();
-        if self.bytes.capacity() - len < self.room {
-            self.bytes.try_reserve(self.room)?;
-            if self.bytes.capacity() >= HUGE_PAGE {
-                sys::advise_huge_pages(&mut self.bytes);
-            }
+        let (len, needed) = (self.bytes.len(), self.bytes.len() + self.room);
+        if needed > self.bytes.capacity().max(HUGE_PAGE / 2) {
+            // With the allocator's header this is whole huge pages, which the kernel then aligns.
+            let capacity = (needed + HEADER_ROOM).next_power_of_two() - HEADER_ROOM;
+            self.bytes.try_reserve_exact(capacity - len)?;
+            sys::advise_huge_pages(&mut self.bytes);
         }
-        Ok(())
+        Ok(self.bytes.try_reserve(self.room)?)
     }
 
     pub(super) fn record_read(&mut self, bytes: usize) {
@@ -109,25 +119,30 @@ impl Tap {
         (held > limit).then_some(limit)
     }
 
-    /// Marks the next `len` bytes as seen.
-    fn advance(&mut self, len: usize) -> Range<usize> {
-        self.searched = 0;
-        self.cursor += len;
-        self.cursor - len..self.cursor
-    }
-
-    /// All the unseen bytes, if there are any.
-    pub(super) fn next_chunk(&mut self) -> Option<Range<usize>> {
-        Some(self.advance(self.bytes.len() - self.cursor)).filter(|chunk| !chunk.is_empty())
-    }
-
-    /// The next line without its ending, if it is all there. A line that is too long stays unseen.
+    /// Marks the next `whole` bytes as seen, and the first `len` of them as the piece.
     #[inline]
-    pub(super) fn next_line(
-        &mut self,
-        limit: usize,
-        at_end: bool,
-    ) -> Result<Option<Range<usize>>, LineTooLong> {
+    fn advance(&mut self, len: usize, whole: usize) {
+        self.piece = self.cursor..self.cursor + len;
+        self.cursor += whole;
+        self.searched = 0;
+    }
+
+    /// The chunk or line that was just found.
+    #[inline]
+    pub(super) fn piece(&self) -> &[u8] {
+        &self.bytes[self.piece.clone()]
+    }
+
+    /// Makes all the unseen bytes the piece, and says whether there were any.
+    pub(super) fn next_chunk(&mut self) -> bool {
+        let len = self.bytes.len() - self.cursor;
+        self.advance(len, len);
+        len > 0
+    }
+
+    /// Makes the next line the piece, if it is all there. A line that is too long stays unseen.
+    #[inline]
+    pub(super) fn next_line(&mut self, limit: usize, at_end: bool) -> Result<bool, LineTooLong> {
         let unseen = &self.bytes[self.cursor..];
         let newline = memchr::memchr(b'\n', &unseen[self.searched..]).map(|at| self.searched + at);
         let line = &unseen[..newline.unwrap_or(unseen.len())];
@@ -141,11 +156,11 @@ impl Tap {
             None if at_end && len > 0 => len,
             None => {
                 self.searched = unseen.len();
-                return Ok(None);
+                return Ok(false);
             }
         };
-        let start = self.advance(whole).start;
-        Ok(Some(start..start + len))
+        self.advance(len, whole);
+        Ok(true)
     }
 
     /// Captures all that is unseen, and from now on all that is seen.

@@ -3,16 +3,28 @@
 
 use std::io;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::error::Error;
 use super::pipes::ChildStdin;
+use crate::time;
+
+/// The most that one write sends. A write holds the pipe's lock, so a longer one keeps the child
+/// spinning. With writes and reads taking turns, each process works on one pipe while the other
+/// process works on the other.
+const SLICE: usize = 256 << 10;
 
 /// Writes `rest`, which always holds just what is unsent. Returns whether the child wants more.
 pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {
     while !rest.is_empty() {
-        match stdin.write(rest).await {
+        match stdin.write(&rest[..rest.len().min(SLICE)]).await {
+            Ok(SLICE) => {
+                *rest = &rest[SLICE..];
+                // One turn of the loop, in which the child's output is read.
+                time::sleep(Duration::ZERO).await;
+            }
             Ok(written) => *rest = &rest[written..],
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return false,
             Err(error) => {
@@ -27,7 +39,7 @@ pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {
 /// Sends all that `source` gives, and closes the pipe.
 pub(super) async fn send_from(source: impl AsyncRead, mut stdin: ChildStdin) {
     let mut source = pin!(source);
-    let mut buffer = vec![0; 64 << 10];
+    let mut buffer = vec![0; SLICE];
     loop {
         match source.read(&mut buffer).await {
             Ok(len) if len > 0 && send(&mut stdin, &mut &buffer[..len]).await => {}

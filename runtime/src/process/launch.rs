@@ -15,7 +15,6 @@ use super::job::{Grouping, Job, Member, Owner, Watcher};
 use super::pipes::{ChildOutput, ChildStdin};
 use super::stage::{Redirect, Stage, Stream};
 use crate::EventLoop;
-use crate::io::Async;
 use crate::sys::signal::GroupGuard;
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
@@ -92,10 +91,11 @@ pub(super) fn launch(
     let _timeout = options.timeout.map(|limit| deadline::enforce(job.clone(), limit, grace));
     let owner = Rc::new(Owner { job, _timeout });
     let tap = || Tap::new(options.capture.unwrap_or_default(), options.tee);
+    let output = |pipe, watcher| ChildOutput::new(pipe, watcher, owner.clone());
     Ok(Child {
-        stdin: ends.stdin.map(|pipe| ChildStdin::new(pipe, owner.clone())),
-        stdout: ends.stdout.map(|pipe| ChildOutput::new(pipe, Watcher::Stdout, owner.clone())),
-        stderr: ends.stderr.map(|pipe| ChildOutput::new(pipe, Watcher::Stderr, owner.clone())),
+        stdin: ends.stdin.map(|pipe| ChildStdin::new(pipe, owner.clone())).transpose()?,
+        stdout: ends.stdout.map(|pipe| output(pipe, Watcher::Stdout)).transpose()?,
+        stderr: ends.stderr.map(|pipe| output(pipe, Watcher::Stderr)).transpose()?,
         taps: [tap(), tap()],
         line_limit: options.line_limit.unwrap_or(DEFAULT_LINE_LIMIT),
         feeder: None,
@@ -103,18 +103,18 @@ pub(super) fn launch(
     })
 }
 
-/// Our ends of the job's pipes. Only these are made non-blocking.
+/// Our ends of the job's pipes.
 #[derive(Default)]
 struct Ends {
-    stdin: Option<Async<PipeWriter>>,
-    stdout: Option<Async<PipeReader>>,
-    stderr: Option<Async<PipeReader>>,
+    stdin: Option<PipeWriter>,
+    stdout: Option<PipeReader>,
+    stderr: Option<PipeReader>,
 }
 
 /// Makes a pipe whose reading end is ours, and gives the other.
-fn output_pipe(ours: &mut Option<Async<PipeReader>>) -> io::Result<PipeWriter> {
+fn output_pipe(ours: &mut Option<PipeReader>) -> io::Result<PipeWriter> {
     let (reader, writer) = io::pipe()?;
-    *ours = Some(Async::new(reader)?);
+    *ours = Some(reader);
     Ok(writer)
 }
 
@@ -135,7 +135,7 @@ fn start_stages(
         (Redirect::Unset, Defaults::PipeOutput) => Some(Stdio::null()),
         (redirect, _) if is_piped(redirect) => {
             let (reader, writer) = io::pipe()?;
-            ends.stdin = Some(Async::new(writer)?);
+            ends.stdin = Some(writer);
             Some(reader.into())
         }
         _ => None,

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use std::fmt;
 use std::future::poll_fn;
 use std::io;
-use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -36,6 +35,7 @@ pub struct Piece<'a> {
 
 impl<'a> Piece<'a> {
     /// The bytes as text, with U+FFFD for whatever is not UTF-8.
+    #[inline]
     pub fn text(&self) -> Cow<'a, str> {
         // Checking is much faster than the lossy conversion, even where that changes nothing.
         str::from_utf8(self.bytes).map_or_else(|_| String::from_utf8_lossy(self.bytes), Cow::from)
@@ -48,8 +48,6 @@ impl fmt::Display for Piece<'_> {
     }
 }
 
-type Found = Option<(Source, Range<usize>)>;
-
 impl Child {
     /// The next line from stdout or stderr, or `None` when both have ended; then
     /// [`finish`](Self::finish) gives the status. Lines end in LF or CRLF, and the last needs no
@@ -61,11 +59,12 @@ impl Child {
     /// # Errors
     /// [`Reason::LineTooLong`] past the [`line_limit`](super::Command::line_limit): that line stays
     /// for [`next_chunk`](Self::next_chunk) or `finish`. Otherwise as `next_chunk`.
+    #[inline]
     pub async fn next_line(&mut self) -> Result<Option<Piece<'_>>, Error> {
         let limit = self.line_limit;
         let found = poll_fn(|cx| self.poll_piece(cx, |tap, at_end| tap.next_line(limit, at_end)));
         let found = found.await?;
-        Ok(self.lend(found))
+        Ok(found.map(|source| self.lend(source)))
     }
 
     /// The next bytes from stdout or stderr, or `None` when both have ended. Cancel-safe.
@@ -75,7 +74,7 @@ impl Child {
     /// [`finish`](Self::finish) then gives it again, with the output.
     pub async fn next_chunk(&mut self) -> Result<Option<Piece<'_>>, Error> {
         let found = poll_fn(|cx| self.poll_piece(cx, |tap, _| Ok(tap.next_chunk()))).await?;
-        Ok(self.lend(found))
+        Ok(found.map(|source| self.lend(source)))
     }
 
     /// Writes `line` and a newline to the child's stdin, which stays open. Output that arrives in
@@ -108,11 +107,9 @@ impl Child {
         }))
     }
 
-    fn lend(&self, found: Found) -> Option<Piece<'_>> {
-        found.map(|(source, range)| Piece {
-            source,
-            bytes: &self.taps[source as usize].bytes[range],
-        })
+    #[inline]
+    fn lend(&self, source: Source) -> Piece<'_> {
+        Piece { source, bytes: self.taps[source as usize].piece() }
     }
 
     /// Reads until `split`, which is told whether the stream is at its end, finds a piece.
@@ -120,8 +117,8 @@ impl Child {
     fn poll_piece(
         &mut self,
         cx: &mut Context<'_>,
-        split: impl Fn(&mut Tap, bool) -> Result<Option<Range<usize>>, LineTooLong>,
-    ) -> Poll<Result<Found, Error>> {
+        split: impl Fn(&mut Tap, bool) -> Result<bool, LineTooLong>,
+    ) -> Poll<Result<Option<Source>, Error>> {
         budgeted(cx, |cx| {
             loop {
                 let ends = [
@@ -130,8 +127,8 @@ impl Child {
                 ];
                 for (source, at_end) in ends {
                     match split(&mut self.taps[source as usize], at_end) {
-                        Ok(None) => {}
-                        Ok(Some(range)) => return Poll::Ready(Ok(Some((source, range)))),
+                        Ok(false) => {}
+                        Ok(true) => return Poll::Ready(Ok(Some(source))),
                         Err(LineTooLong) => return Poll::Ready(Err(self.line_too_long())),
                     }
                 }

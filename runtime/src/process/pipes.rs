@@ -2,6 +2,7 @@
 //! stops waiting when we have killed the child, whoever else may hold the other end.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::io::{self, IoSlice, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
@@ -45,8 +46,8 @@ pub struct ChildStdin {
 }
 
 impl ChildStdin {
-    pub(super) fn new(pipe: Async<PipeWriter>, owner: Rc<Owner>) -> Self {
-        Self { owner, pipe: Some(pipe), traffic: Traffic::default() }
+    pub(super) fn new(pipe: PipeWriter, owner: Rc<Owner>) -> io::Result<Self> {
+        Ok(Self { owner, pipe: Some(Async::new(pipe)?), traffic: Traffic::default() })
     }
 
     pub(super) fn job(&self) -> &Job {
@@ -128,10 +129,35 @@ pub type ChildStdout = ChildOutput;
 pub type ChildStderr = ChildOutput;
 
 impl ChildOutput {
-    pub(super) fn new(pipe: Async<PipeReader>, watcher: Watcher, owner: Rc<Owner>) -> Self {
-        let pipe = Rc::new(pipe);
+    pub(super) fn new(pipe: PipeReader, watcher: Watcher, owner: Rc<Owner>) -> io::Result<Self> {
+        let pipe = Rc::new(Async::new(pipe)?);
         owner.job.add_output_pipe(&pipe);
-        Self { owner, pipe, watcher, traffic: Traffic::default(), last_bytes: None }
+        Ok(Self { owner, pipe, watcher, traffic: Traffic::default(), last_bytes: None })
+    }
+
+    /// Appends everything up to the end to `bytes`, with no limit, and gives how much that was.
+    ///
+    /// Cancel-safe: after an error or a cancellation, what was read is in `bytes`.
+    pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        let before = bytes.len();
+        loop {
+            bytes.try_reserve(4096)?;
+            let read =
+                poll_fn(|cx| self.poll_receive(cx, |pipe, cx| pipe.poll_read_to_vec(cx, bytes)));
+            if read.await? == 0 {
+                self.owner.job.check()?;
+                return Ok(bytes.len() - before);
+            }
+        }
+    }
+
+    /// Like [`read_to_end`](Self::read_to_end), and fails with `InvalidData` unless it is UTF-8.
+    ///
+    /// Not cancel-safe: after an error or a cancellation, `text` is unchanged.
+    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        let mut bytes = Vec::new();
+        self.read_to_end(&mut bytes).await?;
+        Read::read_to_string(&mut &bytes[..], text)
     }
 
     /// Makes one `read`, which must have room for a byte. Gives 0 at the end, for whatever reason.
