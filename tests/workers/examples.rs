@@ -56,9 +56,14 @@ async fn prefork_stops_cleanly_with_an_idle_client() {
 async fn prefork_gives_one_line_for_a_bad_argument_or_a_port_in_use() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (taken, free) = (taken.local_addr().unwrap().to_string(), "127.0.0.1:0");
-    for arguments in
-        [&[&*taken, "1"][..], &[free, "0"], &[free, "many"], &[free], &["no port", "1"]]
-    {
+    for arguments in [
+        &[&*taken, "1"][..],
+        &[free, "0"],
+        &[free, "99999999999"],
+        &[free, "many"],
+        &[free],
+        &["no port", "1"],
+    ] {
         let output = example("prefork").args(arguments).output().unwrap();
         let complaint = String::from_utf8(output.stderr).unwrap();
         assert!(!output.status.success() && complaint.lines().count() == 1, "{complaint}");

@@ -10,7 +10,7 @@ use runtime::pool::{JobError, Pool, Worker};
 use runtime::signal::Signal;
 use runtime::time::sleep;
 
-use crate::probe::{Order, Site, dice, exists};
+use crate::probe::{Order, SCARCE_MEMORY, Site, dice, exists};
 use crate::support::{exceptions, send_signal, until};
 
 /// A worker type with no entry in `main`. `Unlisted<true>` has taken the name of one that has.
@@ -133,7 +133,8 @@ async fn an_initializer_that_hangs_times_out() {
 async fn bad_settings_and_a_missing_entry_fail_before_any_spawn() {
     let site = Site::new().await;
     for (error, cause) in [
-        (site.builder(0).start().await.err(), "`processes` must be at least 1"),
+        (site.builder(0).start().await.err(), "`processes` must be from 1 to 4096, not 0"),
+        (site.builder(usize::MAX).start().await.err(), "`processes` must be from 1"),
         (site.builder(1).max_tasks_per_child(0).start().await.err(), "`max_tasks_per_child`"),
         (site.builder(1).task_timeout(Duration::ZERO).start().await.err(), "`task_timeout`"),
         (site.builder(1).max_message_size(usize::MAX).start().await.err(), "above 1 GiB"),
@@ -178,6 +179,25 @@ async fn later_initializer_failures_back_off_and_then_fail_the_pool() {
     assert!(matches!(&error, JobError::Broken(why) if why.contains("no database")), "{error}");
     assert_eq!(pool.apply(Order::Pid).await, Err(error));
     pool.join().await;
+}
+
+async fn a_job_sent_to_a_frozen_worker_runs_on_the_next() {
+    let (site, _reports) = (Site::new().await, exceptions());
+    let pool = site.builder(1).task_timeout(Duration::from_secs(1)).start().await.unwrap();
+    let frozen = site.pids("started")[0];
+    send_signal(frozen, libc::SIGSTOP);
+    let state = || std::fs::read_to_string(format!("/proc/{frozen}/stat")).unwrap();
+    until(|| state().contains(") T ")).await;
+    assert_eq!(pool.apply(Order::Pid).await, Ok(site.pids("started")[1].into()));
+}
+
+async fn an_input_that_no_worker_survives_receiving_fails_only_its_job() {
+    let (site, _reports) = (Site::new().await, exceptions());
+    site.plan_init("limit memory");
+    let pool = site.pool(1).await;
+    let answers = pool.map([Order::Carry("x".repeat(2 * SCARCE_MEMORY)), Order::Square(2)]).await;
+    assert!(matches!(answers[..], [Err(JobError::Killed(_)), Ok(4)]), "{answers:?}");
+    assert_eq!(site.pids("started").len(), 4);
 }
 
 // ANCHOR: random_kills
@@ -262,6 +282,8 @@ trials! {
     ]
     once: [
         later_initializer_failures_back_off_and_then_fail_the_pool,
+        a_job_sent_to_a_frozen_worker_runs_on_the_next,
+        an_input_that_no_worker_survives_receiving_fails_only_its_job,
         random_kills_during_a_large_map_lose_no_item_and_repeat_none,
         any_mix_of_calls_crashes_and_limits_gives_each_job_its_own_answer,
     ]

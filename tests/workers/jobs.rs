@@ -105,6 +105,20 @@ async fn imap_keeps_order_and_reads_only_a_window_ahead() {
     }
 }
 
+async fn imap_answers_every_input_even_after_a_crash_or_a_close() {
+    let site = Site::new().await;
+    let pool = site.pool(1).await;
+    assert_eq!(pool.imap([]).next().await, None);
+    let answers = pool.imap([Order::Exit(1)].into_iter().chain((1..100).map(Order::Square)));
+    pool.close();
+    let expected = (0..100).map(|n| match n {
+        0 => Err(JobError::Exited(1)),
+        1..16 => Ok(n * n),
+        _ => Err(JobError::Closed),
+    });
+    assert_eq!(answers.collect::<Vec<_>>().await, expected.collect::<Vec<_>>());
+}
+
 async fn imap_unordered_passes_a_slow_job() {
     let site = Site::new().await;
     let pool = site.pool(2).await;
@@ -174,6 +188,7 @@ trials! {
         the_task_limit_counts_items_and_the_queue_empties,
         every_worker_can_retire_after_each_job,
         imap_keeps_order_and_reads_only_a_window_ahead,
+        imap_answers_every_input_even_after_a_crash_or_a_close,
         imap_unordered_passes_a_slow_job,
         join_finishes_the_queue_refuses_more_and_leaves_no_process,
         terminate_answers_every_job_and_leaves_no_process,

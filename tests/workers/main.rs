@@ -52,7 +52,10 @@ fn main() -> ExitCode {
         examples::trials,
     ];
     let trials = modules.iter().flat_map(|trials| trials()).collect();
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    // These tests mostly wait, and each holds dozens of descriptors, however many cores there are.
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert(6);
+    libtest_mimic::run(&arguments, trials).exit_code()
 }
 
 /// Runs `test` on a thread that has its name, as the usual harness does.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -83,12 +84,21 @@ const CLIENTS: usize = 8;
 /// Makes requests from several clients while `trouble` runs, each on a new connection. Gives the
 /// worker that answered each.
 pub async fn under_load(addr: SocketAddr, trouble: impl AsyncFnOnce()) -> Vec<Option<u32>> {
+    timed_load(addr, trouble).await.into_iter().map(|(worker, _)| worker).collect()
+}
+
+/// The same, with the time during which each request was out.
+async fn timed_load(
+    addr: SocketAddr,
+    trouble: impl AsyncFnOnce(),
+) -> Vec<(Option<u32>, Range<Instant>)> {
     let over = Cell::new(false);
     let client = async |id| {
         let mut answers = Vec::new();
         while !over.get() || answers.len() < 5 {
             let request = format!("{id}.{}", answers.len());
-            answers.push(Client::connect(addr).await.ask(&request).await);
+            let began = Instant::now();
+            answers.push((Client::connect(addr).await.ask(&request).await, began..Instant::now()));
             // Spares the system's ports.
             sleep(Duration::from_millis(2)).await;
         }
@@ -149,7 +159,7 @@ async fn a_unix_listener_is_shared_too() {
 async fn start_fails_with_the_cause() {
     let site = Site::new().await;
     let error = builder(&site, 0).start(listener().await).await.unwrap_err();
-    assert!(error.to_string().contains("`workers` must be at least 1"), "{error}");
+    assert!(error.to_string().contains("`workers` must be from 1"), "{error}");
     site.plan_init("fail");
     let error = builder(&site, 2).start(listener().await).await.unwrap_err();
     let expected = "cannot start prefork worker `stamp`: its initializer failed: no database";
@@ -294,23 +304,29 @@ async fn random_kills_under_load_cost_only_requests_that_were_in_flight() {
     const KILLS: usize = 10;
     let (site, _reports) = (Site::new().await, exceptions());
     let (server, addr) = start(builder(&site, 3)).await;
-    let (mut roll, mut killed) = (dice(2), Vec::new());
-    let answers = under_load(addr, async || {
+    let (mut roll, mut killed, mut deaths) = (dice(2), Vec::new(), Vec::new());
+    let answers = timed_load(addr, async || {
         while killed.len() < KILLS {
             sleep(Duration::from_millis(roll(60))).await;
             let victim = Client::connect(addr).await.ask("who").await.unwrap();
+            let struck = Instant::now();
             send_signal(victim, libc::SIGKILL);
             until(|| !exists(victim)).await;
             killed.push(victim);
+            deaths.push(struck..Instant::now());
         }
     })
     .await;
-    // Each client has one request out at a time, so a kill can cost it no more than that.
-    let lost = answers.iter().filter(|answer| answer.is_none()).count();
-    assert!(lost <= KILLS * CLIENTS, "lost {lost} of {}", answers.len());
     until(|| site.pids("started").len() == 3 + KILLS).await;
     let started = site.pids("started");
-    assert!(answers.iter().flatten().all(|pid| started.contains(pid)));
+    for (worker, out) in answers {
+        match worker {
+            Some(pid) => assert!(started.contains(&pid)),
+            None => {
+                assert!(deaths.iter().any(|death| out.start < death.end && death.start < out.end))
+            }
+        }
+    }
     let calm = under_load(addr, async || {}).await;
     assert!(calm.iter().all(|answer| !killed.contains(&answer.unwrap())));
     server.stop().await;

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 
@@ -29,6 +30,7 @@ pub enum Order {
     Hold,
     /// Starts a process that waits at the gate, and waits for that.
     HoldInChild,
+    Carry(String),
     Print,
     ReadStdin,
     /// Runs a loop, which sleeps and gives the number.
@@ -64,7 +66,7 @@ impl Worker for Probe {
                 return n * n;
             }
             Order::Count => return self.jobs,
-            Order::Pid => {}
+            Order::Pid | Order::Carry(_) => {}
             Order::Panic => quiet_panic("as ordered"),
             Order::Exit(code) => process::exit(code),
             Order::Raise(signal) => send_signal(process::id(), signal),
@@ -95,10 +97,26 @@ pub fn initialize(folder: &Path) -> Result<(), Box<dyn Error>> {
         "fail once" => fs::remove_file(folder.join("init")).map_or(Ok(()), |()| Err("not yet"))?,
         "panic" => quiet_panic("no database"),
         "exit" => process::exit(7),
+        "limit memory" => limit_memory(),
         "hold" => wait_at_gate(folder),
         _ => {}
     }
     Ok(())
+}
+
+pub const SCARCE_MEMORY: usize = 16 << 20;
+
+/// Makes a large allocation abort this process, with no core file and no message.
+#[allow(unsafe_code)]
+fn limit_memory() {
+    for (resource, bytes) in [(libc::RLIMIT_DATA, SCARCE_MEMORY as _), (libc::RLIMIT_CORE, 0)] {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: the pointer is to one `rlimit`.
+        assert_eq!(unsafe { libc::setrlimit(resource, &limit) }, 0);
+    }
+    let null = File::open("/dev/null").unwrap();
+    // SAFETY: descriptor 2 stays open.
+    assert_ne!(unsafe { libc::dup2(null.as_raw_fd(), libc::STDERR_FILENO) }, -1);
 }
 
 /// Panics without the usual line on stderr.

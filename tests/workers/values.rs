@@ -210,6 +210,16 @@ async fn what_would_arrive_changed_fails_its_own_job() {
     }
 }
 
+async fn a_stream_goes_on_past_inputs_that_cannot_be_encoded() {
+    let pool = mirror().await;
+    let inputs = || (0..200).map(|n| Value::OptionalUnit((n % 50 < 40).then_some(())));
+    let good = |answer: Result<Value, JobError>| answer.is_ok();
+    let in_order: Vec<_> = pool.imap(inputs()).map(good).collect().await;
+    assert_eq!(in_order, (0..200).map(|n| n % 50 >= 40).collect::<Vec<_>>());
+    let any_order: Vec<_> = pool.imap_unordered(inputs()).map(good).collect().await;
+    assert_eq!((any_order.len(), any_order.iter().filter(|good| **good).count()), (200, 40));
+}
+
 async fn an_undecodable_message_fails_only_its_job() {
     let pool = mirror().await;
     for (value, reason) in [
@@ -266,6 +276,7 @@ trials! {
     on_every_path: [
         derived_types_arrive_equal,
         what_would_arrive_changed_fails_its_own_job,
+        a_stream_goes_on_past_inputs_that_cannot_be_encoded,
         an_undecodable_message_fails_only_its_job,
         a_huge_message_fails_only_its_job,
         a_configuration_that_cannot_cross_fails_the_start,

@@ -3,6 +3,7 @@
 //! Where a workload's name says so, selio's time includes starting and joining its pool. The peers'
 //! pools are always running before their clocks start.
 
+use std::cell::LazyCell;
 use std::error::Error;
 use std::hint::black_box;
 use std::process::ExitCode;
@@ -124,7 +125,7 @@ fn main() -> ExitCode {
 
     let uneven = (0..20).map(|n| [9, 1, 4, 2, 3][n % 5] * 3_000_000).collect();
     for (name, jobs) in [("4,000 short jobs", vec![50_000; 4000]), ("20 uneven jobs", uneven)] {
-        let expected: Vec<_> = jobs.iter().copied().map(crunch).collect();
+        let expected = LazyCell::new(|| jobs.iter().copied().map(crunch).collect::<Vec<_>>());
         suite
             .workload(format!("pool: CPU-bound map, {name}"), Unit::time("a job"))
             .contender("selio", || crunch_on_pool(&jobs, &expected))

@@ -11,7 +11,7 @@ use super::queue::Queue;
 use super::work::role;
 use super::{Pool, Worker};
 use crate::error::Context;
-use crate::worker::{Launcher, START_TIMEOUT, Seat, available_cpus, codec};
+use crate::worker::{Launcher, START_TIMEOUT, Seat, codec};
 use crate::{EventLoop, spawn};
 
 /// The settings of a [`Pool`] that has not started. See [`Pool::builder`].
@@ -35,7 +35,7 @@ impl<W: Worker> Builder<W> {
         }
     }
 
-    /// Keeps this many workers. The default is the number of CPUs that this process may use.
+    /// Keeps this many workers, up to 4,096. The default is the CPUs that this process may use.
     pub fn processes(mut self, count: usize) -> Self {
         self.processes = Some(count);
         self
@@ -50,7 +50,8 @@ impl<W: Worker> Builder<W> {
 
     /// Fails a job that runs for longer than this, and kills its worker along with any programs
     /// that it started. Time in the queue does not count, and the limit may be applied about 10 ms
-    /// late. It also bounds a departing worker's destructor. By default there is no limit.
+    /// late. A departing worker's destructor gets as long, and at least 10 s. By default there is
+    /// no limit on either.
     pub fn task_timeout(mut self, limit: Duration) -> Self {
         self.limits.task_timeout = Some(limit);
         self
@@ -79,9 +80,8 @@ impl<W: Worker> Builder<W> {
     /// [`worker_entry`](super::worker_entry) for `W`. Fails with the cause, leaving no process
     /// behind, if a worker cannot be spawned or its initializer fails.
     pub async fn start(self) -> io::Result<Pool<W>> {
-        let processes = self.processes.unwrap_or_else(available_cpus);
+        let processes = role::<W>().count("processes", self.processes)?;
         let require = |holds, rule| role::<W>().require(holds, rule);
-        require(processes > 0, "`processes` must be at least 1")?;
         require(self.limits.tasks > 0, "`max_tasks_per_child` must be at least 1")?;
         require(self.limits.task_timeout != Some(Duration::ZERO), "`task_timeout` must not be 0")?;
         require(self.max_message_size <= codec::MAX_SIZE, "`max_message_size` is above 1 GiB")?;

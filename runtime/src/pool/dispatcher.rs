@@ -27,14 +27,19 @@ const GROWTH: usize = 8;
 const LARGEST: usize = 8192;
 /// A job fails once this many workers in a row have died before they could start it.
 const BOUNCES: u32 = 3;
-/// Moving a batch or a reply is not the job's time, so a shorter task timeout does not apply to it.
-const TRANSFER: Duration = Duration::from_secs(10);
 
 /// What one worker may do.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub(super) tasks: usize,
     pub(super) task_timeout: Option<Duration>,
+}
+
+impl Limits {
+    /// The limit on what is no job's time: moving a batch or a reply, and exiting.
+    fn patience(self) -> Option<Duration> {
+        self.task_timeout.map(|limit| limit.max(Duration::from_secs(10)))
+    }
 }
 
 pub(super) struct Dispatcher<O> {
@@ -83,7 +88,7 @@ impl<O: DeserializeOwned + 'static> Dispatcher<O> {
     pub(super) async fn run(mut self) {
         let queue = self.desk.queue.clone();
         select(queue.finished.wait(), pin!(self.keep_working())).await;
-        let limit = self.desk.limits.task_timeout;
+        let limit = self.desk.limits.patience();
         select(queue.terminated.wait(), pin!(self.seat.dismiss(limit))).await;
         self.seat.kill().await;
         self.desk.done = true;
@@ -96,7 +101,7 @@ impl<O: DeserializeOwned + 'static> Dispatcher<O> {
         loop {
             desk.allowance = desk.limits.tasks;
             match seat.watch(async |channel| desk.feed(channel).await).await {
-                Ok(Leave::Retired) => seat.dismiss(desk.limits.task_timeout).await,
+                Ok(Leave::Retired) => seat.dismiss(desk.limits.patience()).await,
                 Ok(Leave::Overran(limit)) => {
                     seat.kill().await;
                     desk.settle(JobError::TimedOut(limit));
@@ -142,8 +147,7 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
     // ANCHOR: run_batch
     async fn run_batch(&mut self, channel: &mut Channel<Socket>) -> io::Result<()> {
         let began = Instant::now();
-        let transfer = self.limits.task_timeout.map(|limit| limit.max(TRANSFER));
-        within(transfer, channel.send(self.batch.inputs())).await??;
+        within(self.limits.patience(), channel.send(self.batch.inputs())).await??;
 
         if self.batch.len() > 1 && timeout(SLICE, channel.has_message()).await.is_err() {
             let kept = self.ledger.take_back();
@@ -154,7 +158,7 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
         // At most one job is unfinished now, so this is that job's own time.
         within(self.limits.task_timeout, channel.has_message()).await??;
 
-        let unwritten = within(transfer, channel.receive()).await??;
+        let unwritten = within(self.limits.patience(), channel.receive()).await??;
         self.read_ledger();
         self.answer_from(unwritten);
         self.queue.pace.set(next_size(self.answered(), began.elapsed(), !unwritten.is_empty()));

@@ -10,7 +10,7 @@ use super::supervisor::Supervisor;
 use super::{Prefork, Service};
 use crate::server::Listener;
 use crate::signal::{Signal, Signals};
-use crate::worker::{Launcher, START_TIMEOUT, available_cpus};
+use crate::worker::{Launcher, START_TIMEOUT};
 
 /// The settings of a [`Prefork`] server that has not started. See [`Prefork::builder`].
 #[must_use = "a server does nothing until `start` is awaited"]
@@ -28,7 +28,7 @@ impl<S: Service> Builder<S> {
         Self { config, workers: None, periods, start_timeout: START_TIMEOUT, signals: true }
     }
 
-    /// Keeps this many workers. The default is the number of CPUs that this process may use.
+    /// Keeps this many workers, up to 4,096. The default is the CPUs that this process may use.
     pub fn workers(mut self, count: usize) -> Self {
         self.workers = Some(count);
         self
@@ -68,12 +68,11 @@ impl<S: Service> Builder<S> {
     ///
     /// # Errors
     ///
-    /// Fails before starting anything if `workers` is 0, or if `main` has not called
+    /// Fails before starting anything if `workers` is out of range, or `main` has not called
     /// [`worker_entry`](super::worker_entry) for `S`. Fails with the cause, leaving no process
     /// behind, if a worker cannot be spawned or its initializer fails.
     pub async fn start(self, listener: impl Into<Listener>) -> io::Result<Prefork<S>> {
-        let workers = self.workers.unwrap_or_else(available_cpus);
-        role::<S>().require(workers > 0, "`workers` must be at least 1")?;
+        let workers = role::<S>().count("workers", self.workers)?;
         let listener = match listener.into() {
             Listener::Tcp(listener) => listener.into_async().into_inner().into(),
             Listener::Unix(listener) => listener.into_async().into_inner().into(),

@@ -2,17 +2,16 @@
 //! the entry for that role.
 
 use std::cell::RefCell;
+use std::env;
 use std::io::{self, PipeWriter};
-use std::num::NonZero;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
-use std::{env, thread};
 
 use serde::Serialize;
 
-use super::entry::FLAG;
+use super::role::FLAG;
 use super::{Role, Socket, codec, program};
 use crate::EventLoop;
 use crate::process::{Child, Command};
@@ -20,10 +19,6 @@ use crate::sys::worker::send_descriptor;
 
 /// How long an initializer may take, unless the user says otherwise.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
-
-pub(crate) fn available_cpus() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get)
-}
 
 pub(crate) struct Launcher {
     pub(super) role: Role,

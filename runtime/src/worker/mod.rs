@@ -16,9 +16,11 @@ mod entry;
 mod launcher;
 mod nested_option;
 mod program;
+mod role;
 mod seat;
 
 pub(crate) use channel::{Channel, Socket};
-pub(crate) use entry::{Parent, Role, enter};
-pub(crate) use launcher::{Launcher, START_TIMEOUT, available_cpus};
+pub(crate) use entry::{Parent, enter};
+pub(crate) use launcher::{Launcher, START_TIMEOUT};
+pub(crate) use role::Role;
 pub(crate) use seat::{Ending, Seat, within};
