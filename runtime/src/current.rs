@@ -1,25 +1,28 @@
 //! The thread-local slot through which wakers, timers and sockets find their part of the running
 //! loop. It has no destructor, so it still answers while a thread's other locals are being dropped.
 
-use std::cell::RefCell;
-use std::mem::{self, ManuallyDrop};
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::thread::LocalKey;
 
-pub(crate) struct Current<T>(RefCell<ManuallyDrop<Option<Rc<T>>>>);
+pub(crate) struct Current<T>(Cell<ManuallyDrop<Option<Rc<T>>>>);
 
 impl<T> Current<T> {
     pub(crate) const fn none() -> Self {
-        Self(RefCell::new(ManuallyDrop::new(None)))
+        Self(Cell::new(ManuallyDrop::new(None)))
     }
 
     #[inline]
     pub(crate) fn get(&self) -> Option<Rc<T>> {
-        Option::clone(&self.0.borrow())
+        let value = self.replace(None);
+        self.0.set(ManuallyDrop::new(value.clone()));
+        value
     }
 
+    #[inline]
     fn replace(&self, value: Option<Rc<T>>) -> Option<Rc<T>> {
-        mem::replace(&mut **self.0.borrow_mut(), value)
+        ManuallyDrop::into_inner(self.0.replace(ManuallyDrop::new(value)))
     }
 }
 

@@ -75,6 +75,7 @@ impl<T: Vacancy> Table<T> {
         self.entries.capacity() > SMALL && self.shrink()
     }
 
+    #[inline(never)]
     fn shrink(&mut self) -> bool {
         let is_sparse = self.frontier > SMALL && self.free.len() > self.frontier / 4 * 3;
         if is_sparse {

@@ -120,3 +120,30 @@ fn thousands_of_loops_leave_nothing_behind() {
         assert!(bytes_in_use() - bytes < 4096);
     });
 }
+
+#[test]
+fn a_flood_of_wakes_from_outside_takes_no_memory() {
+    let event_loop = EventLoop::new().unwrap();
+    let waker = event_loop.block_on(std::future::poll_fn(|cx| cx.waker().clone().into()));
+    // The loop is not running, so these go to its inbox, as another thread's would.
+    let before = bytes_in_use();
+    (0..100_000).for_each(|_| waker.wake_by_ref());
+    assert!(bytes_in_use() - before < 4096);
+}
+
+#[test]
+fn a_task_that_moves_into_a_finished_one_inherits_nothing() {
+    on(EventLoop::builder(), async || {
+        let start = |number: u32| spawn(async move { number });
+        assert_eq!(start(1).named("first").await, 1);
+        let before = allocations();
+        let second = start(2);
+        assert_eq!(allocations(), before);
+        assert_eq!(EventLoop::current().all_tasks()[0].name(), None);
+
+        // A result that has yet to be awaited keeps its place.
+        until(|| second.is_finished()).await;
+        assert_eq!(start(3).await, 3);
+        assert_eq!(second.await, 2);
+    });
+}

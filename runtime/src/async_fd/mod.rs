@@ -192,12 +192,13 @@ impl<T: AsFd + 'static> Async<T> {
         Reactor::current().is_some_and(|reactor| reactor.is_drained(self.source.fd))
     }
 
+    #[inline]
     fn wait(&self, cx: &Context<'_>, direction: Direction, id: WaiterId) -> io::Result<()> {
         let reactor = Reactor::current().ok_or_else(|| io::Error::other(NO_LOOP))?;
         if !ptr::eq(self.source.home.borrow().as_ptr(), &*reactor) {
             self.move_to(Rc::downgrade(&reactor));
         }
-        let source = (self.source.fd, self.source.clone() as _);
+        let source = (self.source.fd, || self.source.clone() as _);
         Ok(reactor.wait(source, direction, id, cx.waker().clone())?)
     }
 

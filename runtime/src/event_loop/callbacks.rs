@@ -45,7 +45,7 @@ impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Callback<F> {
 }
 
 impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Job for Callback<F> {
-    fn run(&self, cx: &mut Context<'_>) -> Poll<()> {
+    fn run(self: Rc<Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut step = self.step.take();
         let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();
         self.step.set(step);

@@ -31,7 +31,8 @@ impl Core {
             self.timers.jump();
         }
         self.timers.expire(&mut woken);
-        for waker in woken.drain(..) {
+        woken.reverse();
+        while let Some(waker) = woken.pop() {
             exception::contain("a waker", || waker.wake());
         }
         woken.shrink_to(MOST_KEPT_WAKERS);
@@ -53,6 +54,7 @@ impl Core {
 
     // ANCHOR: timeout
     /// How long the selector may sleep. `None` is for ever.
+    #[inline]
     fn timeout(&self) -> Option<Duration> {
         if self.has_work() {
             return Some(Duration::ZERO);
@@ -65,36 +67,48 @@ impl Core {
 
     /// Returns whether the reactor has events to dispatch.
     fn select(&self, mut timeout: Option<Duration>) -> bool {
-        if timeout == Some(Duration::ZERO) {
-            return self.reactor.select(timeout);
-        }
-        self.scheduler.shrink_if_sparse();
-        self.timers.shrink_if_sparse();
-        let inbox = &self.scheduler.inbox;
-        if let Some(limit) = self.settings.busy_poll {
-            let (began, limit) = (Instant::now(), limit.min(timeout.unwrap_or(limit)));
-            while began.elapsed() < limit && !inbox.has_mail() {
-                if self.reactor.select(Some(Duration::ZERO)) {
+        if timeout != Some(Duration::ZERO) {
+            self.scheduler.shrink_if_sparse();
+            self.timers.shrink_if_sparse();
+            if let Some(limit) = self.settings.busy_poll {
+                if self.spin(limit.min(timeout.unwrap_or(limit))) {
                     return true;
                 }
+                timeout = self.timeout();
             }
-            timeout = self.timeout();
+            if !self.scheduler.inbox.may_sleep() {
+                timeout = Some(Duration::ZERO);
+            }
         }
-        self.reactor.select(if inbox.may_sleep() { timeout } else { Some(Duration::ZERO) })
+        self.reactor.select(timeout)
+    }
+
+    /// Asks for events without sleeping, until some come, or mail does, or `limit` has passed.
+    #[inline(never)]
+    fn spin(&self, limit: Duration) -> bool {
+        let began = Instant::now();
+        while began.elapsed() < limit && !self.scheduler.inbox.has_mail() {
+            if self.reactor.select(Some(Duration::ZERO)) {
+                return true;
+            }
+        }
+        false
     }
 
     // ANCHOR: newly_woken
     fn run_newly_woken(&self, main: PollMain<'_>) {
-        let mut began = None;
+        if self.scheduler.queued() == 0 {
+            return;
+        }
+        let began = Instant::now();
         for batch in EXTRA_BATCHES {
-            if self.scheduler.queued() == 0 || self.stopping.get() {
-                break;
-            }
-            let now = Instant::now();
-            if now - *began.get_or_insert(now) > EXTRA_TIME {
+            if self.stopping.get() {
                 break;
             }
             self.scheduler.run(batch, main);
+            if self.scheduler.queued() == 0 || began.elapsed() > EXTRA_TIME {
+                break;
+            }
         }
     }
     // ANCHOR_END: newly_woken

@@ -35,21 +35,24 @@ type Key = SelectorKey<Rc<dyn AsFd>, Sides>;
 #[inline]
 fn update(
     selector: &mut Selector,
-    (fd, source): (RawFd, Rc<dyn AsFd>),
+    (fd, source): (RawFd, impl FnOnce() -> Rc<dyn AsFd>),
     lapsed: Events,
     change: impl FnOnce(&mut Sides),
 ) -> Result<Option<Key>, Error> {
-    let old = selector.get_key(fd).map_or(Events::NONE, |key| key.events);
-    let mut fresh = None;
-    let sides = selector.data_mut(fd).unwrap_or_else(|| fresh.insert(Sides::default()));
+    let Some(old) = selector.get_key(fd).map(|key| key.events) else {
+        let mut sides = Sides::default();
+        change(&mut sides);
+        selector.register(source(), sides.wanted(), sides)?;
+        return Ok(None);
+    };
+    let sides = selector.data_mut(fd).expect("it has a key");
     change(sides);
     let mask = sides.wanted() | (old - lapsed);
     sides.drained &= mask.contains(EVENT_READ); // With no read interest, no event would clear it.
-    match fresh {
-        _ if mask == old => {}
-        Some(sides) => _ = selector.register(source, mask, sides)?,
-        None if mask.is_empty() => return selector.unregister(fd).map(Some),
-        None => selector.modify(fd, mask)?,
+    if mask.is_empty() {
+        return selector.unregister(fd).map(Some);
+    } else if mask != old {
+        selector.modify(fd, mask)?;
     }
     Ok(None)
 }
@@ -92,7 +95,7 @@ impl Reactor {
     #[inline]
     pub(crate) fn wait(
         &self,
-        source: (RawFd, Rc<dyn AsFd>),
+        source: (RawFd, impl FnOnce() -> Rc<dyn AsFd>),
         direction: Direction,
         id: WaiterId,
         waker: Waker,
@@ -119,7 +122,8 @@ impl Reactor {
         let watcher = Box::new(Watcher { source: source.clone(), waker, fired: false });
         let mut displaced = None;
         let fill = |sides: &mut Sides| displaced = sides.side(direction).watcher.replace(watcher);
-        let updated = update(&mut self.selector.borrow_mut(), (fd, source), Events::NONE, fill);
+        let updated =
+            update(&mut self.selector.borrow_mut(), (fd, || source.clone()), Events::NONE, fill);
         if updated.is_err() {
             self.unwatch(fd, direction);
         }
@@ -145,7 +149,8 @@ impl Reactor {
         let Some(source) = self.selector.borrow().get_key(fd).map(|key| key.fileobj.clone()) else {
             return;
         };
-        let updated = update(&mut self.selector.borrow_mut(), (fd, source.clone()), events, |_| {});
+        let updated =
+            update(&mut self.selector.borrow_mut(), (fd, || source.clone()), events, |_| {});
         updated.map(drop).unwrap_or_else(report);
     }
 
@@ -184,13 +189,16 @@ impl Reactor {
     /// Holds only where there is read interest, because only an event undoes it.
     #[inline]
     pub(crate) fn mark_drained(&self, fd: RawFd) {
-        if self.interest(fd).is_some_and(|events| events.contains(EVENT_READ)) {
-            self.with_sides(fd, |sides| sides.drained = true);
+        let mut selector = self.selector.borrow_mut();
+        if selector.get_key(fd).is_some_and(|key| key.events.contains(EVENT_READ))
+            && let Some(sides) = selector.data_mut(fd)
+        {
+            sides.drained = true;
         }
     }
 
     /// Waits for events. Returns whether there are any to [`dispatch`](Self::dispatch).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn select(&self, timeout: Option<Duration>) -> bool {
         if timeout == Some(Duration::ZERO) && self.descriptors() == 0 {
             return false;
@@ -208,22 +216,15 @@ impl Reactor {
     #[inline]
     pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>) {
         let wakeup = self.wakeup.as_fd().as_raw_fd();
-        let next = || self.ready.borrow_mut().next(&self.selector.borrow());
-        while let Some((fd, events)) = next() {
+        loop {
+            let mut selector = self.selector.borrow_mut();
+            let Some((fd, events)) = self.ready.borrow_mut().next(&selector) else { return };
             if fd == wakeup {
                 self.wakeup.drain();
                 continue;
             }
-            let mut unwanted = Events::NONE;
-            self.with_sides(fd, |sides| {
-                unwanted = events - sides.wanted();
-                sides.drained &= !events.contains(EVENT_READ);
-                for direction in Direction::BOTH {
-                    if events.contains(direction.event()) {
-                        sides.side(direction).fire(woken);
-                    }
-                }
-            });
+            let unwanted = selector.data_mut(fd).map_or(events, |sides| sides.fire(events, woken));
+            drop(selector);
             if !unwanted.is_empty() {
                 self.lapse(fd, unwanted);
             }

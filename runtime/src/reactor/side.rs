@@ -77,6 +77,20 @@ impl Sides {
         bit(&self.reader, EVENT_READ) | bit(&self.writer, EVENT_WRITE)
     }
 
+    /// Adds everyone who waits for `events` to `woken`, and returns those that nobody waits for.
+    #[inline]
+    pub(super) fn fire(&mut self, events: Events, woken: &mut Vec<Waker>) -> Events {
+        let unwanted = events - self.wanted();
+        if events.contains(EVENT_READ) {
+            self.drained = false;
+            self.reader.fire(woken);
+        }
+        if events.contains(EVENT_WRITE) {
+            self.writer.fire(woken);
+        }
+        unwanted
+    }
+
     pub(super) fn watchers(&self) -> impl Iterator<Item = &Watcher> {
         [&self.reader, &self.writer].into_iter().filter_map(|side| side.watcher.as_deref())
     }
@@ -119,14 +133,19 @@ impl Side {
         if let Some((_, waker)) = self.first.take() {
             woken.push(waker);
         }
-        if let Some(crowd) = self.crowd.take() {
-            woken.extend(crowd.0.into_values());
+        if self.crowd.is_some() {
+            self.take_crowd(woken);
         }
     }
 
+    #[cold]
+    fn take_crowd(&mut self, woken: &mut Vec<Waker>) {
+        woken.extend(self.crowd.take().into_iter().flat_map(|crowd| crowd.0.into_values()));
+    }
+
     /// The event came: everyone here is to be woken.
-    #[inline]
-    pub(super) fn fire(&mut self, woken: &mut Vec<Waker>) {
+    #[inline(always)]
+    fn fire(&mut self, woken: &mut Vec<Waker>) {
         self.take_waiters(woken);
         if let Some(watcher) = &mut self.watcher {
             watcher.fired = true;

@@ -16,7 +16,7 @@ use crate::exception::{self, Exception};
 /// Dropping one that has finished runs no user code.
 pub(crate) trait Job: Any {
     /// Takes one step. The job is woken for the next through `cx`, and may be woken for nothing.
-    fn run(&self, cx: &mut Context<'_>) -> Poll<()>;
+    fn run(self: Rc<Self>, cx: &mut Context<'_>) -> Poll<()>;
 
     /// Drops whatever of the user's the job still holds.
     fn cancel(&self);

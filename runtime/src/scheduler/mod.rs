@@ -114,11 +114,11 @@ impl Scheduler {
                 _ => job.run(cx),
             });
             if let Some(began) = began {
-                self.report_if_slow(&*job, began.elapsed());
+                self.report_if_slow(index, began.elapsed());
             }
 
             let cancelled = self.slots.borrow_mut().end_turn(index, step.is_ready(), woken);
-            if cancelled {
+            if let Some(job) = cancelled {
                 discard(job);
             }
         }
@@ -126,8 +126,9 @@ impl Scheduler {
     // ANCHOR_END: run
 
     #[cold]
-    fn report_if_slow(&self, job: &dyn Job, took: Duration) {
-        if self.slow.is_some_and(|slow| took > slow) {
+    fn report_if_slow(&self, index: u32, took: Duration) {
+        let job = self.slots.borrow().job(index).cloned();
+        if let Some(job) = job.filter(|_| self.slow.is_some_and(|slow| took > slow)) {
             let origin = job.origin();
             let complaint = format_args!("held the loop for {took:.1?}");
             exception::report(Exception::new(&origin, complaint).at(origin.location));

@@ -2,6 +2,7 @@
 //! and is not given to another job while it is queued or running. No user code runs here.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::rc::Rc;
 
 use super::job::{Job, JobId, Kind};
@@ -64,11 +65,11 @@ impl Slots {
     ) -> (JobId, R) {
         let index = self.slots.claim();
         assert!(index as usize <= LAST_SLOT, "too many tasks and callbacks for one loop");
-        self.serial += 1;
-        self.live[kind as usize] += 1;
-        let (slot, id) = (&mut self.slots[index], JobId { index, serial: self.serial });
+        let (slot, id) = (&mut self.slots[index], JobId { index, serial: self.serial + 1 });
         let output = fill(&mut slot.job, id);
         (slot.serial, slot.kind, slot.state) = (id.serial, kind, State::Asleep);
+        self.serial = id.serial;
+        self.live[kind as usize] += 1;
         (id, output)
     }
 
@@ -89,24 +90,31 @@ impl Slots {
     pub(super) fn begin_turn(&mut self) -> Option<(u32, Rc<dyn Job>, Kind)> {
         let index = self.queue.pop_front()?;
         let slot = &mut self.slots[index];
-        let Some(job) = slot.job.take() else {
-            slot.state = State::Free;
-            self.slots.release(index);
+        if slot.state == State::Cancelled {
+            self.vacate(index);
             return None;
-        };
-        (slot.job, slot.state) = (Some(job.clone()), State::Running);
-        Some((index, job, slot.kind))
+        }
+        slot.state = State::Running;
+        let kind = slot.kind;
+        Some((index, slot.job.clone()?, kind))
     }
 
-    /// A job that woke itself joins the queue now. Returns whether the job was cancelled during its turn.
+    /// A job that woke itself joins the queue now. One that was cancelled during its turn is given
+    /// to the caller to cancel.
     #[inline]
-    pub(super) fn end_turn(&mut self, index: u32, finished: bool, woken: bool) -> bool {
+    pub(super) fn end_turn(
+        &mut self,
+        index: u32,
+        finished: bool,
+        woken: bool,
+    ) -> Option<Rc<dyn Job>> {
         let slot = &mut self.slots[index];
-        let cancelled = slot.state == State::Cancelled;
-        if finished || cancelled {
-            self.live[slot.kind as usize] -= usize::from(!cancelled);
+        if slot.state == State::Cancelled {
+            return self.vacate(index);
+        } else if finished {
             slot.job.take_if(|job| size_of_val::<dyn Job>(&**job) > LARGEST_SPARE);
             slot.state = State::Free;
+            self.live[slot.kind as usize] -= 1;
             self.slots.release(index);
         } else if woken {
             slot.state = State::Queued;
@@ -114,22 +122,29 @@ impl Slots {
         } else {
             slot.state = State::Asleep;
         }
-        cancelled
+        None
     }
 
     /// Takes a job out, and gives it to the caller to cancel, unless it is running.
     pub(super) fn remove(&mut self, id: JobId) -> Option<Rc<dyn Job>> {
-        let running = self.slot_of(id)?.state == State::Running;
+        self.live[self.slot_of(id)?.kind as usize] -= 1;
         let slot = &mut self.slots[id.index];
-        self.live[slot.kind as usize] -= 1;
-        let job = slot.job.take();
-        if slot.state == State::Asleep {
-            slot.state = State::Free;
-            self.slots.release(id.index);
-        } else {
-            slot.state = State::Cancelled;
+        match mem::replace(&mut slot.state, State::Cancelled) {
+            State::Running => None,
+            State::Queued => slot.job.take(),
+            _ => self.vacate(id.index),
         }
-        job.filter(|_| !running)
+    }
+
+    /// Frees the slot of a cancelled job.
+    fn vacate(&mut self, index: u32) -> Option<Rc<dyn Job>> {
+        let job = mem::take(&mut self.slots[index]).job;
+        self.slots.release(index);
+        job
+    }
+
+    pub(super) fn job(&self, index: u32) -> Option<&Rc<dyn Job>> {
+        self.slots[index].job.as_ref()
     }
 
     fn slot_of(&self, id: JobId) -> Option<&Slot> {

@@ -14,11 +14,13 @@ pub(crate) mod worker;
 use std::io::{Error, ErrorKind, Result};
 
 /// Turns a system call's `-1` into the error that `errno` holds.
+#[inline]
 pub(crate) fn check<T: PartialEq + From<i8>>(result: T) -> Result<T> {
     if result == T::from(-1) { Err(Error::last_os_error()) } else { Ok(result) }
 }
 
 /// Makes `call` again for as long as a signal interrupts it.
+#[inline]
 pub(crate) fn retry<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
         match call() {

@@ -154,7 +154,7 @@ impl<F: Future + 'static> TaskCell<F> {
 
 impl<F: Future + 'static> Job for TaskCell<F> {
     // ANCHOR: poll
-    fn run(&self, cx: &mut Context<'_>) -> Poll<()> {
+    fn run(self: Rc<Self>, cx: &mut Context<'_>) -> Poll<()> {
         let mut stage = self.stage.borrow_mut();
         let Stage::Running(future) = &mut *stage else { return Poll::Ready(()) };
         // SAFETY: the future stays where it is until it is dropped, as the head of this file says.

@@ -48,7 +48,7 @@ fn one_connection(suite: &mut Suite) {
 
     let unit = Unit::count("user-space instructions a message");
     let workload = suite.workload("echo, 1 connection, under callgrind", unit);
-    let names = ["selio", "selio, callbacks", "selio, selectors", FLOOR, "tokio", "smol"];
+    let names = ["selio", "selio, selectors", FLOOR, "tokio", "smol"];
     enter(workload, &names, move |command| instructions_per_message(command, load))
         .target(2.0, "tokio")
         .rounds(1)

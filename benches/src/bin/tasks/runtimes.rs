@@ -34,10 +34,12 @@ impl Runtime for Selio {
         Ok(runtime::block_on(future))
     }
 
+    #[inline]
     fn spawn(task: impl Future<Output = usize> + Send + 'static) -> impl Future<Output = usize> {
         runtime::spawn(task)
     }
 
+    #[inline]
     fn sleep(duration: Duration) -> impl Future {
         runtime::time::sleep(duration)
     }
@@ -56,10 +58,12 @@ impl Runtime for Tokio {
         on_tokio(future)
     }
 
+    #[inline]
     fn spawn(task: impl Future<Output = usize> + Send + 'static) -> impl Future<Output = usize> {
         tokio::spawn(task).map(|joined| joined.expect("no task panics"))
     }
 
+    #[inline]
     fn sleep(duration: Duration) -> impl Future {
         tokio::time::sleep(duration)
     }
@@ -83,10 +87,12 @@ impl Runtime for Smol {
         Ok(EXECUTOR.with(|executor| smol::block_on(executor.run(future))))
     }
 
+    #[inline]
     fn spawn(task: impl Future<Output = usize> + Send + 'static) -> impl Future<Output = usize> {
         EXECUTOR.with(|executor| executor.spawn(task))
     }
 
+    #[inline]
     fn sleep(duration: Duration) -> impl Future {
         smol::Timer::after(duration)
     }
@@ -105,10 +111,12 @@ impl Runtime for Monoio {
         on_monoio(future)
     }
 
+    #[inline]
     fn spawn(task: impl Future<Output = usize> + Send + 'static) -> impl Future<Output = usize> {
         monoio::spawn(task)
     }
 
+    #[inline]
     fn sleep(duration: Duration) -> impl Future {
         monoio::time::sleep(duration)
     }
