@@ -80,6 +80,11 @@ impl Load {
         self.length
     }
 
+    /// Whether it is less than was asked for.
+    pub(super) fn is_short(&self) -> bool {
+        self.length < CHUNK
+    }
+
     /// Moves as much as `socket` takes, and says how much that was.
     pub(super) fn unload(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
         let pipe = self.pipe.as_ref().expect("a load has its pipe until it is dropped");

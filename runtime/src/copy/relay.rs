@@ -41,6 +41,8 @@ pub(super) struct Relay {
     load: Option<Load>,
     /// Held while the input is busy.
     pipes: Option<Rc<Pipes>>,
+    /// The last splice took all that there was, so the next step is to wait.
+    is_drained: bool,
     splicing_is_refused: bool,
     needs_flush: bool,
     input_has_ended: bool,
@@ -91,8 +93,15 @@ impl Relay {
 
     fn try_load(&mut self, from: Socket<'_>) -> io::Result<()> {
         let Some(pipes) = &self.pipes else { return Ok(()) };
+        if std::mem::take(&mut self.is_drained) {
+            from.mark_drained();
+            return Ok(());
+        }
         match pipes.load(from.fd()) {
-            Ok(load) => self.load = load,
+            Ok(load) => {
+                self.is_drained = load.as_ref().is_some_and(Load::is_short);
+                self.load = load;
+            }
             Err(error) if is_refusal(&error) => {
                 (self.pipes, self.splicing_is_refused) = (None, true)
             }

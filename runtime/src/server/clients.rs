@@ -76,7 +76,6 @@ impl Clients {
         };
         // The first look must not count as a quiet one: it comes after less than a full pause.
         let activity = connection.activity().wrapping_sub(1);
-        let task = task.named("connection handler");
         self.table.borrow_mut().insert(Client { task, connection, activity, quiet_looks: 0 });
     }
     // ANCHOR_END: admit

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::endpoint::Endpoint;
 use super::socket::Socket;
-use super::state::{Output, State, duplicate, remember, wake};
+use super::state::{Input, Output, State, duplicate, remember, wake};
 use crate::time::{self, Sleep};
 use crate::{EndOfTick, EventLoop, Exception, exception};
 
@@ -77,6 +77,11 @@ impl Shared {
         state.closing = true;
         if state.has_reader {
             state.fail_input(io::Error::new(ErrorKind::NotConnected, "the stream was closed"));
+        }
+        // With nothing to send and no input to come, there is nothing to wait for.
+        if state.is_flushed() && state.input == Input::Ended && state.endpoint.socket().is_some() {
+            state.output = Output::Ended;
+            return state.release();
         }
         self.end_output(state);
         self.schedule(state);

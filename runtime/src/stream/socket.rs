@@ -45,6 +45,14 @@ impl<'a> Socket<'a> {
         }
     }
 
+    /// Makes the next read wait for an event without trying first.
+    pub(crate) fn mark_drained(self) {
+        match self {
+            Self::Tcp(socket) => socket.as_async().mark_drained(),
+            Self::Unix(socket) => socket.as_async().mark_drained(),
+        }
+    }
+
     /// How much the kernel holds that the peer has yet to take, where the system tells.
     pub(crate) fn queued(self) -> Option<u32> {
         let portable = EventLoop::try_current().is_some_and(|current| current.is_portable());
