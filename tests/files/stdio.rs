@@ -229,7 +229,7 @@ fn output_reaches_a_terminal_with_no_flush() {
 fn tasks_write_whole_lines_in_order_to_a_regular_file_and_the_null_device() {
     alone(async || {
         let mut file = tempfile::tempfile().unwrap();
-        let line = |id: u8, n: u32| format!("{id} {n:>9999}\n");
+        let line = |id: u8, n: u32| format!("{id} {n} {}\n", "-".repeat(9999));
         for target in [&file, &File::create("/dev/null").unwrap()] {
             let _output = Redirect::new(1, target);
             let task = |id| async move {
@@ -241,10 +241,14 @@ fn tasks_write_whole_lines_in_order_to_a_regular_file_and_the_null_device() {
             join_all((0..3).map(|id| spawn(task(id)))).await;
         }
         let text = file.rewind().and_then(|()| io::read_to_string(file)).unwrap();
-        for id in 0..3 {
-            let own = text.split_inclusive('\n').filter(|line| line.starts_with(&id.to_string()));
-            assert!(own.eq((0..120).map(|n| line(id, n))));
+        let mut rest = text.as_str();
+        let mut counts = [0; 3];
+        while let Some(first) = rest.bytes().next() {
+            let count = &mut counts[usize::from(first - b'0')];
+            rest = rest.strip_prefix(&line(first - b'0', *count)).expect("a whole line");
+            *count += 1;
         }
+        assert_eq!(counts, [120; 3]);
     });
 }
 
