@@ -72,9 +72,11 @@ pub fn under_signals(handler: extern "C" fn(c_int), body: impl FnOnce()) {
     thread::scope(move |scope| {
         let _running = running;
         scope.spawn(move || {
-            while finished.recv_timeout(Duration::from_millis(2)) == Err(RecvTimeoutError::Timeout) {
+            while finished.recv_timeout(Duration::from_millis(2)) == Err(RecvTimeoutError::Timeout)
+            {
                 // SAFETY: the target lives until the scope ends.
-                let error = unsafe { libc::pthread_kill(this_thread as libc::pthread_t, libc::SIGUSR1) };
+                let error =
+                    unsafe { libc::pthread_kill(this_thread as libc::pthread_t, libc::SIGUSR1) };
                 assert_eq!(error, 0);
             }
         });
