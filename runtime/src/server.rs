@@ -26,6 +26,7 @@
 //! ```
 
 mod clients;
+mod listener;
 mod shutdown;
 
 use std::io::{self, ErrorKind};
@@ -37,41 +38,14 @@ use std::time::Duration;
 use futures::future::{Either, pending, select};
 
 use self::clients::Clients;
+pub use self::listener::Listener;
 pub use self::shutdown::Shutdown;
 use crate::net::{TcpListener, ToSocketAddrs, UnixListener};
-use crate::stream::{StreamReader, StreamWriter, split};
+use crate::stream::{StreamReader, StreamWriter};
 use crate::time::timeout;
 
-/// A socket that a [`Server`] accepts from.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Listener {
-    /// A TCP listener.
-    Tcp(TcpListener),
-    /// A Unix listener.
-    Unix(UnixListener),
-}
-
-impl Listener {
-    async fn accept(&self) -> io::Result<(StreamReader, StreamWriter)> {
-        Ok(match self {
-            Self::Tcp(listener) => split(listener.accept().await?.0),
-            Self::Unix(listener) => split(listener.accept().await?.0),
-        })
-    }
-}
-
-impl From<TcpListener> for Listener {
-    fn from(listener: TcpListener) -> Self {
-        Self::Tcp(listener)
-    }
-}
-
-impl From<UnixListener> for Listener {
-    fn from(listener: UnixListener) -> Self {
-        Self::Unix(listener)
-    }
-}
+/// The most clients that are taken from the backlog at a shutdown: new ones may never stop coming.
+const MOST_LATECOMERS: usize = 4096;
 
 /// A listener and the limits to serve it with. See the [module](self) for an example.
 #[derive(Debug)]
@@ -157,9 +131,9 @@ impl Server {
     /// handler. The exception is an error that only says that this client has gone or timed out,
     /// which is a server's daily life. Running out of descriptors pauses accepting.
     ///
-    /// At a shutdown the listener is closed and connections get the
-    /// [grace period](Self::grace_period) to end. Those that remain are then cut off and their
-    /// handlers cancelled.
+    /// At a shutdown, clients that have connected already are still taken and the listener is
+    /// closed. Connections get the [grace period](Self::grace_period) to end. Those that remain are
+    /// then cut off, and their handlers cancelled.
     ///
     /// # Errors
     /// The listener broke. Its connections first get the same grace period.
@@ -175,16 +149,21 @@ impl Server {
     {
         let Self { listener, max_connections, idle_timeout, grace_period, shutdown } = self;
         let clients = Clients::new();
-        let accepting = async {
-            let listener = listener;
-            loop {
-                clients.fewer_than(max_connections).await;
-                let (reader, writer) = listener.accept().await?;
-                clients.admit(reader.connection().clone(), || handler(reader, writer));
-            }
-        };
         let serving = async {
+            let accepting = async {
+                loop {
+                    clients.fewer_than(max_connections).await;
+                    clients.admit(listener.accept().await?, &mut handler);
+                }
+            };
             let outcome = shutdown.interrupt(accepting).await.unwrap_or(Ok(()));
+            // Closing the listener would reset those who have connected and wait in its backlog.
+            let room = MOST_LATECOMERS.min(max_connections - clients.count());
+            for halves in (0..room).map_while(|_| listener.accept_now().ok()) {
+                clients.admit(halves, &mut handler);
+            }
+            drop(listener);
+
             let ended = timeout(grace_period, clients.fewer_than(1));
             select(pin!(ended), pin!(shutdown.hurried())).await;
             clients.cut_off();

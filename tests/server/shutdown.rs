@@ -56,6 +56,20 @@ fn handlers_are_told_and_finish_their_work_while_new_clients_are_refused() {
 }
 
 #[test]
+fn clients_that_connected_before_the_shutdown_are_served_even_from_the_backlog() {
+    on_every_backend(async || {
+        let ((server, place), shutdown) = (Place::bind().await, Shutdown::new());
+        let queued = [place.connect().await, place.connect().await];
+        shutdown.trigger();
+        let serving = spawn(server.shutdown_on(&shutdown).serve(echo));
+        for mut client in queued {
+            assert!(client.is_served().await);
+        }
+        serving.await.unwrap();
+    });
+}
+
+#[test]
 fn idle_and_stalled_clients_hold_up_a_stop_only_until_the_deadline() {
     in_virtual_time(async || {
         let ((server, place), shutdown, seen) =

@@ -11,6 +11,7 @@ use futures::{AsyncReadExt, AsyncWrite, AsyncWriteExt, FutureExt, join};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use runtime::net::{TcpListener, UnixListener};
+use runtime::process::{Command, Stdio};
 use runtime::stream::{StreamReader, StreamWriter, open_connection, open_unix_connection, split};
 use runtime::time::timeout;
 use runtime::{EventLoop, block_on, spawn};
@@ -85,6 +86,34 @@ fn a_pipe_ends_at_write_eof_while_the_writer_lives() {
 }
 
 #[test]
+fn lines_go_to_a_child_and_come_back() {
+    on_every_backend(async || {
+        let mut child =
+            Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut writer = StreamWriter::new(child.stdin.take().unwrap());
+        let mut reader = StreamReader::new(child.stdout.take().unwrap());
+        writer.write_line("hello").await.unwrap();
+        assert_eq!(reader.read_line().await.unwrap().unwrap(), "hello");
+        writer.write("last").await.unwrap();
+        drop(writer);
+        expect(reader, b"last").await;
+        assert!(child.wait().await.unwrap().success());
+    });
+}
+
+#[test]
+fn a_sink_that_panics_fails_its_stream() {
+    on_every_backend(async || {
+        let sink = Recorder::default();
+        let mut writer = StreamWriter::new(sink.clone());
+        std::mem::forget(sink.0.borrow_mut());
+        writer.write("lost").await.unwrap();
+        let error = writer.flush().await.unwrap_err().to_string();
+        assert!(error.starts_with("cannot deliver 4 bytes: the sink panicked"), "{error}");
+    });
+}
+
+#[test]
 fn a_peer_that_never_reads_costs_bounded_memory_and_later_gets_everything() {
     in_virtual_time(async || {
         let (_, mut writer, far) = over_unix();
@@ -125,7 +154,7 @@ fn a_large_write_is_not_copied_while_it_waits_and_not_torn_if_cancelled() {
     in_virtual_time(async || {
         let (_, mut writer, far) = over_unix();
         let bytes = pattern(2 << 20);
-        let mut write = Box::pin(writer.write_line(&bytes));
+        let mut write = writer.write_line(&bytes);
         assert!(timeout(SECOND, &mut write).await.is_err());
         std::mem::forget(write);
         assert!(writer.buffered() <= 128 << 10, "{writer:?}");

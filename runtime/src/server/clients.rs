@@ -17,7 +17,7 @@ use futures::FutureExt;
 use futures::task::AtomicWaker;
 use slab::Slab;
 
-use crate::stream::Connection;
+use crate::stream::{Connection, StreamReader, StreamWriter};
 use crate::time::sleep;
 use crate::{EventLoop, Exception, Task, spawn};
 
@@ -44,6 +44,10 @@ impl Clients {
         Rc::new(Self { table: RefCell::default(), server: AtomicWaker::new() })
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.table.borrow().len()
+    }
+
     pub(super) async fn fewer_than(&self, limit: usize) {
         self.until(|count| count < limit).await;
     }
@@ -51,7 +55,7 @@ impl Clients {
     /// Clients are admitted by the task that waits here, so only their leaving needs a wake.
     async fn until(&self, condition: impl Fn(usize) -> bool) {
         poll_fn(|cx| {
-            if condition(self.table.borrow().len()) {
+            if condition(self.count()) {
                 return Poll::Ready(());
             }
             self.server.register(cx.waker());
@@ -61,14 +65,18 @@ impl Clients {
     }
 
     // ANCHOR: admit
-    /// Runs the future that `start` makes as the handler of `connection`.
-    pub(super) fn admit<F>(self: &Rc<Self>, connection: Connection, start: impl FnOnce() -> F)
-    where
+    /// Runs `handler` on a new connection.
+    pub(super) fn admit<F>(
+        self: &Rc<Self>,
+        (reader, writer): (StreamReader, StreamWriter),
+        handler: impl FnOnce(StreamReader, StreamWriter) -> F,
+    ) where
         F: Future<Output = io::Result<()>> + 'static,
     {
+        let connection = reader.connection().clone();
         let seat = Seat { clients: Rc::downgrade(self), key: self.table.borrow().vacant_key() };
         // Unlike an async block, which would hold the handler twice, `then` adds only the seat.
-        let task = match catch_unwind(AssertUnwindSafe(start)) {
+        let task = match catch_unwind(AssertUnwindSafe(|| handler(reader, writer))) {
             Ok(handler) => {
                 spawn(AssertUnwindSafe(handler).catch_unwind().then(|end| seat.leave(end)))
             }
@@ -142,8 +150,9 @@ impl Seat {
             report(outcome, connection);
         }
         async move {
-            if let Some(connection) = &connection {
-                connection.closed().await;
+            // Boxed, or every idle handler would carry room for it.
+            if let Some(connection) = connection.filter(|connection| !connection.is_closed()) {
+                Box::pin(connection.closed()).await;
             }
             if let Some(clients) = self.clients.upgrade() {
                 let client = clients.table.borrow_mut().remove(self.key);

@@ -112,7 +112,7 @@ impl<D: AsRef<[u8]>, const IS_LINE: bool> Drop for Write<'_, D, IS_LINE> {
             return;
         }
         let (rest, mut state) = (self.rest(), self.shared.state());
-        if state.write_error.is_none() {
+        if state.write_error().is_none() {
             rest.iter().for_each(|part| state.queue(part));
             self.shared.send_soon(&mut state);
         }

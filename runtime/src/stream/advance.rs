@@ -77,7 +77,8 @@ impl State {
 
     /// Reads and drops input. Ready once no more can come, or nothing is left for it to harm.
     fn poll_discard(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        let has_nothing_to_protect = self.write_error.is_some() || self.endpoint.writer().is_none();
+        let has_nothing_to_protect =
+            self.write_error().is_some() || self.endpoint.writer().is_none();
         if self.input == Input::Ended || has_nothing_to_protect {
             return Poll::Ready(());
         }

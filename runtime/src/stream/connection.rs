@@ -49,7 +49,7 @@ impl Connection {
     /// The error that writes, or else reads, now give.
     pub fn error(&self) -> Option<io::Error> {
         let state = self.0.state();
-        state.write_error.as_ref().or(state.read_error.as_ref()).map(duplicate)
+        state.write_error().or(state.read_error()).map(duplicate)
     }
 
     /// Closes at once, and makes reads and writes fail with `error`.
@@ -76,7 +76,7 @@ impl Connection {
     /// Waits until [`is_closed`](Self::is_closed). Cancel-safe.
     pub async fn closed(&self) {
         if !self.is_closed() {
-            let closed = self.0.state().waiters().closed.get_or_insert_default().clone();
+            let closed = self.0.state().extras().closed.get_or_insert_default().clone();
             closed.wait().await;
         }
     }

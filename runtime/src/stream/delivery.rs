@@ -6,6 +6,7 @@
 
 use std::cell::{RefCell, RefMut};
 use std::io::{self, ErrorKind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -85,8 +86,8 @@ impl Shared {
         }
         self.end_output(state);
         self.schedule(state);
-        if let Some(waiters) = &mut state.waiters {
-            wake(&mut waiters.background);
+        if let Some(extras) = &mut state.extras {
+            wake(&mut extras.background);
         }
     }
 
@@ -97,7 +98,7 @@ impl Shared {
             return;
         }
         state.unreported = false;
-        let error = state.write_error.as_ref().map(duplicate);
+        let error = state.write_error().map(duplicate);
         drop(state);
         if let Some(error) = error {
             exception::report(
@@ -112,9 +113,9 @@ impl EndOfTick for Shared {
     fn run(self: Rc<Self>) {
         let mut state = self.state();
         state.scheduled = false;
-        let background = state.waiters.as_ref().and_then(|waiters| waiters.background.clone());
+        let background = state.extras.as_ref().and_then(|extras| extras.background.clone());
         let mut cx = Context::from_waker(background.as_ref().unwrap_or(Waker::noop()));
-        let needs_background = match state.poll_advance(&mut cx) {
+        let needs_background = match advance_or_cut(&mut state, &mut cx) {
             Poll::Ready(()) => {
                 cx.waker().wake_by_ref();
                 false
@@ -129,6 +130,16 @@ impl EndOfTick for Shared {
     }
 }
 // ANCHOR_END: end_of_tick
+
+/// A panic in a user's sink happens in no task of theirs, so it becomes the stream's failure. Those
+/// who wait for the stream would otherwise wait for ever.
+fn advance_or_cut(state: &mut State, cx: &mut Context<'_>) -> Poll<()> {
+    catch_unwind(AssertUnwindSafe(|| state.poll_advance(cx))).unwrap_or_else(|panic| {
+        let message = exception::panic_message(&*panic);
+        state.cut(io::Error::other(format!("the sink panicked: {message}")));
+        Poll::Ready(())
+    })
+}
 
 /// The task that an unsettled stream has. Each time it is woken, it books the stream a turn.
 struct Background {
@@ -148,7 +159,7 @@ impl Future for Background {
         if state.is_settled() {
             return Poll::Ready(());
         }
-        remember(&mut state.waiters().background, cx);
+        remember(&mut state.extras().background, cx);
         shared.schedule(&mut state);
         Poll::Pending
     }
@@ -158,10 +169,10 @@ impl Drop for Background {
     fn drop(&mut self) {
         let mut state = self.shared.state();
         state.in_background = false;
-        if let Some(waiters) = &mut state.waiters {
-            waiters.background = None;
+        if let Some(extras) = &mut state.extras {
+            extras.background = None;
         }
-        state.waiters.take_if(|waiters| waiters.writer.is_none() && waiters.closed.is_none());
+        state.extras.take_if(|extras| extras.is_unused());
         if !state.is_settled() {
             state.cut(io::Error::new(ErrorKind::TimedOut, "the event loop closed first"));
         }

@@ -4,7 +4,6 @@
 //! delivered write.
 
 use std::io::{self, ErrorKind};
-use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::buffer::{Buffer, CHUNK};
@@ -34,12 +33,29 @@ pub(super) enum Output {
     Ended,
 }
 
-/// Those whom an idle connection does not have, boxed to keep it small.
+/// What a healthy, idle connection does without, boxed to keep that one small.
 #[derive(Default)]
-pub(super) struct Waiters {
+pub(super) struct Extras {
     pub(super) writer: Option<Waker>,
     pub(super) background: Option<Waker>,
-    pub(super) closed: Option<Rc<Event>>,
+    pub(super) closed: Option<Event>,
+    read_error: Option<io::Error>,
+    write_error: Option<io::Error>,
+}
+
+impl Extras {
+    pub(super) fn is_unused(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                writer: None,
+                background: None,
+                closed: None,
+                read_error: None,
+                write_error: None
+            }
+        )
+    }
 }
 
 pub(super) struct State {
@@ -47,10 +63,8 @@ pub(super) struct State {
     pub(super) outbox: Buffer,
     pub(super) input: Input,
     pub(super) output: Output,
-    pub(super) read_error: Option<io::Error>,
-    pub(super) write_error: Option<io::Error>,
     pub(super) reader: Option<Waker>,
-    pub(super) waiters: Option<Box<Waiters>>,
+    pub(super) extras: Option<Box<Extras>>,
     pub(super) low_water: u32,
     pub(super) high_water: u32,
     /// Bytes read and sent, wrapping around.
@@ -80,10 +94,8 @@ impl State {
             output: if endpoint.writer().is_some() { Output::Open } else { Output::Ended },
             endpoint,
             outbox: Buffer::default(),
-            read_error: None,
-            write_error: None,
             reader: None,
-            waiters: None,
+            extras: None,
             low_water: CHUNK as u32 / 4,
             high_water: CHUNK as u32,
             moved: 0,
@@ -98,6 +110,15 @@ impl State {
             scheduled: false,
             in_background: false,
         }
+    }
+
+    pub(super) fn read_error(&self) -> Option<&io::Error> {
+        self.extras.as_ref()?.read_error.as_ref()
+    }
+
+    #[inline]
+    pub(super) fn write_error(&self) -> Option<&io::Error> {
+        self.extras.as_ref()?.write_error.as_ref()
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -129,10 +150,10 @@ impl State {
         into: &mut [u8],
     ) -> Poll<io::Result<usize>> {
         while self.input != Input::Ended {
-            if let Some(error) = &self.read_error {
+            if let Some(error) = self.read_error().map(duplicate) {
                 // A socket that failed gives one error for both directions.
                 self.unreported &= !self.is_closed();
-                return Poll::Ready(Err(duplicate(error)));
+                return Poll::Ready(Err(error));
             }
             let reader = self.endpoint.reader().expect("closing leaves an error for the reader");
             let Poll::Ready(result) = reader.poll_read(cx, into) else {
@@ -150,7 +171,7 @@ impl State {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if self.endpoint.socket().is_some() => self.cut(error),
                 Err(error) => {
-                    self.read_error = Some(duplicate(&error));
+                    self.extras().read_error = Some(duplicate(&error));
                     return Poll::Ready(Err(error));
                 }
             }
@@ -161,7 +182,7 @@ impl State {
     /// The kernel reports a reset once. If a send got that report, a read gives zero, which is then
     /// no true end. A peer that did end its output first makes sends fail with `BrokenPipe`.
     fn end_input(&mut self) {
-        match &self.write_error {
+        match self.write_error() {
             Some(error) if error.kind() != ErrorKind::BrokenPipe => self.cut(duplicate(error)),
             _ => self.input = Input::Ended,
         }
@@ -170,9 +191,9 @@ impl State {
     /// Gives the writer its failure, if there is one.
     #[inline]
     pub(super) fn check_output(&mut self) -> io::Result<()> {
-        let Some(error) = &self.write_error else { return Ok(()) };
+        let Some(error) = self.write_error().map(duplicate) else { return Ok(()) };
         self.unreported = false;
-        Err(duplicate(error))
+        Err(error)
     }
 
     /// Fails unless more may be written.
@@ -202,7 +223,7 @@ impl State {
         if condition(self) {
             return Poll::Ready(Ok(()));
         }
-        remember(&mut self.waiters().writer, cx);
+        remember(&mut self.extras().writer, cx);
         Poll::Pending
     }
 
@@ -226,7 +247,7 @@ impl State {
     }
 
     pub(super) fn fail_input(&mut self, error: io::Error) {
-        self.read_error.get_or_insert(error);
+        self.extras().read_error.get_or_insert(error);
         wake(&mut self.reader);
     }
 
@@ -237,7 +258,7 @@ impl State {
         }
         let lost = self.outbox.len();
         self.unreported = lost > 0 || self.unflushed;
-        self.write_error = match lost {
+        self.extras().write_error = match lost {
             0 => Some(error),
             _ => Err::<(), _>(error).context(|| format!("cannot deliver {lost} bytes")).err(),
         };
@@ -271,21 +292,21 @@ impl State {
     /// Drops the endpoint.
     pub(super) fn release(&mut self) {
         self.endpoint = Endpoint::Closed;
-        let Some(mut waiters) = self.waiters.take() else { return };
-        wake(&mut waiters.writer);
-        wake(&mut waiters.background);
-        if let Some(closed) = waiters.closed {
+        let Some(extras) = &mut self.extras else { return };
+        wake(&mut extras.writer);
+        wake(&mut extras.background);
+        if let Some(closed) = extras.closed.take() {
             closed.set();
         }
     }
 
-    pub(super) fn waiters(&mut self) -> &mut Waiters {
-        self.waiters.get_or_insert_default()
+    pub(super) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
     }
 
     pub(super) fn wake_writer(&mut self) {
-        if let Some(waiters) = &mut self.waiters {
-            wake(&mut waiters.writer);
+        if let Some(extras) = &mut self.extras {
+            wake(&mut extras.writer);
         }
     }
 }

@@ -117,7 +117,7 @@ impl StreamWriter {
     /// Is ready once a send has failed or the connection was cut, for a task that has nothing to
     /// read or write for now.
     pub fn poll_error(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
-        let is_cut = |state: &State| state.is_closed() && state.read_error.is_some();
+        let is_cut = |state: &State| state.is_closed() && state.read_error().is_some();
         let outcome = ready!(self.connection.0.state().poll_until(cx, is_cut));
         outcome.err().or_else(|| self.connection.error()).map_or(Poll::Pending, Poll::Ready)
     }
@@ -171,7 +171,7 @@ impl StreamWriter {
         ready!(state.poll_until(cx, State::is_flushed))?;
         let Some(socket) = state.endpoint.socket() else { return Poll::Ready(Ok(None)) };
         let Poll::Ready(sent) = socket.poll_send_with(cx, send) else {
-            remember(&mut state.waiters().writer, cx);
+            remember(&mut state.extras().writer, cx);
             return Poll::Pending;
         };
         Poll::Ready(state.record(sent).map(Some))
