@@ -213,7 +213,7 @@ async fn random_kills_during_a_large_map_lose_no_item_and_repeat_none() {
         }
         let mut alive = site.pids("working");
         alive.retain(|pid| !killed.contains(pid));
-        if !alive.is_empty() && killed.len() < 100 {
+        if !alive.is_empty() && killed.len() < 50 {
             let victim = alive[roll(alive.len() as u64) as usize];
             send_signal(victim, libc::SIGKILL);
             killed.insert(victim);

@@ -40,6 +40,7 @@ pub enum Order {
 /// Its configuration is a [`Site`]'s folder, where files steer it and record what it did.
 pub struct Probe {
     folder: PathBuf,
+    ran: File,
     jobs: u64,
 }
 
@@ -51,7 +52,7 @@ impl Worker for Probe {
 
     fn init(folder: PathBuf) -> Result<Self, Box<dyn Error>> {
         initialize(&folder)?;
-        Ok(Self { folder, jobs: 0 })
+        Ok(Self { ran: open_log(&folder.join("ran"))?, folder, jobs: 0 })
     }
 
     fn run(&mut self, order: Order) -> u64 {
@@ -62,7 +63,7 @@ impl Worker for Probe {
         match order {
             Order::Square(n) => return n * n,
             Order::Record(n) => {
-                append(&self.folder.join("ran"), n);
+                self.ran.write_all(&n.to_le_bytes()).unwrap();
                 return n * n;
             }
             Order::Count => return self.jobs,
@@ -124,10 +125,14 @@ pub fn quiet_panic(message: &'static str) -> ! {
     std::panic::resume_unwind(Box::new(message))
 }
 
-fn append(path: &Path, number: impl Into<u64>) {
+fn open_log(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn append(path: &Path, pid: u32) {
     // The folder is gone if the test has ended.
-    if let Ok(mut file) = File::options().append(true).create(true).open(path) {
-        file.write_all(&number.into().to_le_bytes()).unwrap();
+    if let Ok(mut file) = open_log(path) {
+        file.write_all(&u64::from(pid).to_le_bytes()).unwrap();
     }
 }
 

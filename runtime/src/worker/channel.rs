@@ -13,12 +13,13 @@ pub(crate) type Socket = Async<UnixStream>;
 
 pub(crate) struct Channel<S> {
     socket: BufReader<S>,
-    buffer: Vec<u8>,
+    gathered: Vec<u8>,
+    received: Vec<u8>,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Channel<S> {
     pub(super) fn new(socket: S) -> Self {
-        Self { socket: BufReader::new(socket), buffer: Vec::new() }
+        Self { socket: BufReader::new(socket), gathered: Vec::new(), received: Vec::new() }
     }
 
     pub(super) fn socket(&self) -> &S {
@@ -31,16 +32,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Channel<S> {
 
     /// Sends `parts`, joined, as one message. Not cancel-safe.
     pub(crate) async fn send(&mut self, parts: impl IntoIterator<Item = &[u8]>) -> io::Result<()> {
-        // Small parts are gathered in the buffer. Only a last, large one is spared the copy.
+        // Small parts are gathered. Only the last can be large, and it is spared the copy.
         let mut last: &[u8] = &[];
-        self.buffer.clear();
+        self.gathered.clear();
         for part in parts {
-            self.buffer.extend_from_slice(last);
+            self.gathered.extend_from_slice(last);
             last = part;
         }
-        let len = u32::try_from(self.buffer.len() + last.len()).map_err(io::Error::other)?;
+        let len = u32::try_from(self.gathered.len() + last.len()).map_err(io::Error::other)?;
         let header = len.to_le_bytes();
-        let mut unsent = &mut [&header, &self.buffer[..], last].map(IoSlice::new)[..];
+        let mut unsent = &mut [&header, &self.gathered[..], last].map(IoSlice::new)[..];
         while !unsent.is_empty() {
             match self.socket.write_vectored(unsent).await? {
                 0 => return Err(io::ErrorKind::WriteZero.into()),
@@ -61,9 +62,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Channel<S> {
         let mut header = [0; HEADER];
         self.socket.read_exact(&mut header).await?;
         let len = u32::from_le_bytes(header) as usize;
-        self.buffer.resize(len, 0);
-        trim(&mut self.buffer);
-        self.socket.read_exact(&mut self.buffer).await?;
-        Ok(&self.buffer)
+        if len > self.received.len() {
+            // Fresh memory comes zeroed, where growing would copy the old bytes and fill the rest.
+            self.received = vec![0; len];
+        }
+        self.received.truncate(len);
+        trim(&mut self.received);
+        self.socket.read_exact(&mut self.received).await?;
+        Ok(&self.received)
     }
 }
