@@ -8,13 +8,13 @@ use std::time::Duration;
 use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::error::Error;
-use super::pipes::ChildStdin;
+use super::pipes::{BUSY_PIPE, ChildStdin};
 use crate::time;
 
 /// The most that one write sends. A write holds the pipe's lock, so a longer one keeps the child
 /// spinning. With writes and reads taking turns, each process works on one pipe while the other
 /// process works on the other.
-const SLICE: usize = 256 << 10;
+const SLICE: usize = BUSY_PIPE / 2;
 
 /// Writes `rest`, which always holds just what is unsent. Returns whether the child wants more.
 pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {

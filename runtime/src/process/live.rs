@@ -14,6 +14,7 @@ use super::capture::{LineTooLong, Tap};
 use super::child::Child;
 use super::error::{Error, Reason};
 use crate::budget::budgeted;
+use crate::sys::process as sys;
 
 /// The stream that a [`Piece`] came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,8 +38,7 @@ impl<'a> Piece<'a> {
     /// The bytes as text, with U+FFFD for whatever is not UTF-8.
     #[inline]
     pub fn text(&self) -> Cow<'a, str> {
-        // Checking is much faster than the lossy conversion, even where that changes nothing.
-        str::from_utf8(self.bytes).map_or_else(|_| String::from_utf8_lossy(self.bytes), Cow::from)
+        sys::ascii_text(self.bytes).map_or_else(|| String::from_utf8_lossy(self.bytes), Cow::from)
     }
 }
 

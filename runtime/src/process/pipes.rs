@@ -15,6 +15,9 @@ use super::job::{Job, Owner, Watcher};
 use crate::io::Async;
 use crate::sys::process::{self as sys, PipeGrowth};
 
+/// The size that a busy pipe grows to. A larger one is slower, because its bytes leave the cache.
+pub(super) const BUSY_PIPE: usize = 256 << 10;
+
 /// Grows a pipe after it has carried several large transfers.
 #[derive(Default)]
 struct Traffic {
@@ -27,7 +30,7 @@ impl Traffic {
         if bytes >= 16 << 10 && self.growth.is_none() {
             self.large_transfers = (self.large_transfers + 1) % 8;
             if self.large_transfers == 0 {
-                self.growth = PipeGrowth::grow(pipe);
+                self.growth = PipeGrowth::grow_to(pipe, BUSY_PIPE);
             }
         }
     }

@@ -117,27 +117,32 @@ pub(crate) fn unread_bytes(pipe: BorrowedFd<'_>) -> io::Result<usize> {
 /// Once a user's pipes pass `pipe-user-pages-soft` (64 MiB by default), Linux gives every new pipe
 /// of that user the minimum size. So only pipes that have proved busy should grow.
 #[derive(Debug)]
-pub(crate) struct PipeGrowth(());
+pub(crate) struct PipeGrowth(usize);
 
-static GROWN_PIPES: AtomicUsize = AtomicUsize::new(0);
+static GROWN_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 impl PipeGrowth {
-    /// The size of a grown pipe: the most that Linux grants without privilege by default.
+    /// The largest size that Linux grants without privilege by default.
     pub(crate) const SIZE: usize = 1 << 20;
     const ALLOWANCE: usize = 16 << 20;
 
     /// Grows `pipe` to [`Self::SIZE`], if the allowance and the kernel permit.
     pub(crate) fn grow(pipe: BorrowedFd<'_>) -> Option<Self> {
-        let take = |grown| (grown < Self::ALLOWANCE / Self::SIZE).then_some(grown + 1);
-        GROWN_PIPES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
-        let share = Self(());
-        set_pipe_size(pipe, Self::SIZE).ok().map(|()| share)
+        Self::grow_to(pipe, Self::SIZE)
+    }
+
+    /// The same, to `size`, which is a power of two.
+    pub(crate) fn grow_to(pipe: BorrowedFd<'_>, size: usize) -> Option<Self> {
+        let take = |grown| Some(grown + size).filter(|&grown| grown <= Self::ALLOWANCE);
+        GROWN_BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).ok()?;
+        let share = Self(size);
+        set_pipe_size(pipe, size).ok().map(|()| share)
     }
 }
 
 impl Drop for PipeGrowth {
     fn drop(&mut self) {
-        GROWN_PIPES.fetch_sub(1, Ordering::Relaxed);
+        GROWN_BYTES.fetch_sub(self.0, Ordering::Relaxed);
     }
 }
 
@@ -167,3 +172,11 @@ pub(crate) fn advise_huge_pages(buffer: &mut Vec<u8>) {
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn advise_huge_pages(_: &mut Vec<u8>) {}
+
+/// `bytes` as text if they are ASCII. For a short line this is several times as fast as checking
+/// for UTF-8.
+#[inline]
+pub(crate) fn ascii_text(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is valid UTF-8.
+    bytes.is_ascii().then(|| unsafe { str::from_utf8_unchecked(bytes) })
+}
