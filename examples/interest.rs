@@ -1,10 +1,13 @@
 //! Interest is not readiness: one connection served rightly, and in the two classic wrong ways.
 //!
-//! A scripted client sends a request in two pieces, with pauses, and half-closes. The server then sends a reply too
-//! large for one write, and closes. Both live on one thread and take turns, so every run tells the same story.
+//! A scripted client sends a request in two pieces, with pauses, and half-closes. The server then
+//! sends a reply too large for one write, and closes. Both live on one thread and take turns, so
+//! every run tells the same story.
 //!
-//! - `interest right` wants to write only while it has something to send, and acts only on this round's events.
-//! - `interest stale` collects events in a set that it never clears. It is caught, and exits with status 1.
+//! - `interest right` wants to write only while it has something to send, and acts only on this
+//!   round's events.
+//! - `interest stale` collects events in a set that it never clears. It is caught, and exits with
+//!   status 1.
 //! - `interest busy` wants to write from the start. It works, and counts the rounds that it wasted.
 
 use std::collections::BTreeMap;
@@ -55,7 +58,8 @@ fn run(mode: Mode) -> io::Result<()> {
     let mut client = Client::new(client)?;
 
     // ANCHOR: register
-    // The mistake of `busy`: a socket with room is always writable, whether or not we have anything to write.
+    // The mistake of `busy`: a socket with room is always writable, whether or not we have anything
+    // to write.
     let interest = if mode == Mode::Busy { EVENT_READ | EVENT_WRITE } else { EVENT_READ };
     let mut selector = Selector::new()?;
     selector.register(server, interest, Exchange::default())?;
@@ -63,7 +67,8 @@ fn run(mode: Mode) -> io::Result<()> {
 
     // ANCHOR: rounds
     let mut ready = Ready::new();
-    let mut selected = BTreeMap::new(); // Java's `selectedKeys`: `select` adds to it, and clearing it is up to you.
+    // Java's `selectedKeys`: `select` adds to it, and clearing it is up to you.
+    let mut selected = BTreeMap::new();
     let (mut round, mut wasted) = (0, 0);
     while !selector.is_empty() {
         round += 1;
@@ -78,7 +83,8 @@ fn run(mode: Mode) -> io::Result<()> {
             match serve(&mut selector, fd, events) {
                 Ok(Some(deed)) => println!("round {round}: ready for {events}: {deed}"),
                 Ok(None) => wasted += 1,
-                // A real server would shrug this off. Here nobody else reads the socket, so the event was not true.
+                // A real server would shrug this off. Here nobody else reads the socket, so the
+                // event was not true.
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     return Err(io::Error::other(format!(
                         "caught in round {round}: acted on a stale {events} event"
@@ -117,7 +123,8 @@ fn serve(
             exchange.request.extend(&buffer[..count]);
             return Ok(Some(format!("read {count} bytes")));
         }
-        // The end of a stream is readable for ever, so read interest must go now that write interest comes.
+        // The end of a stream is readable for ever, so read interest must go now that write
+        // interest comes.
         exchange.unsent = exchange.request.repeat(COPIES);
         selector.modify(fd, EVENT_WRITE)?;
         return Ok(Some("the client half-closed; interest is now WRITE".into()));

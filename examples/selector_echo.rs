@@ -1,7 +1,8 @@
 //! An echo server on `selectors` alone: no callbacks, no futures.
 //!
-//! Each client is in one of two states. With nothing unsent it has read interest. With bytes unsent it has write
-//! interest only, so a client that does not read is not read from, and costs one buffer and no CPU.
+//! Each client is in one of two states. With nothing unsent it has read interest. With bytes unsent
+//! it has write interest only, so a client that does not read is not read from, and costs one
+//! buffer and no CPU.
 
 use std::error::Error;
 use std::io::{self, ErrorKind, Read, Write};
@@ -89,12 +90,13 @@ fn serve<'a>(
             match selector.get_mut(fd) {
                 Some((Source::Client(client), unsent)) => match echo(client, unsent, &mut buffer) {
                     Ok(Some(interest)) => selector.modify(fd, interest)?,
-                    // Dropping the key closes the socket. One client's reset is no concern of the others.
+                    // Dropping the key closes the socket. A reset concerns no other client.
                     Ok(None) | Err(_) => drop(selector.unregister(fd)?),
                 },
                 Some((Source::Listener(_), _)) => match accept(listener, &mut selector) {
                     Ok(()) => failing = false,
-                    // Out of descriptors, the listener would stay ready and the loop would spin: look away a while.
+                    // Out of descriptors, the listener would stay ready and the loop would spin:
+                    // look away a while.
                     Err(error) => {
                         if !std::mem::replace(&mut failing, true) {
                             eprintln!("selector_echo: cannot accept: {error}");
@@ -127,7 +129,8 @@ fn accept(listener: &TcpListener, selector: &mut Selector<Source, Vec<u8>>) -> i
 }
 
 // ANCHOR: echo
-/// Moves what can be moved without blocking. Returns what to wait for next, or `None` when the client is done.
+/// Moves what can be moved without blocking. Returns what to wait for next, or `None` when the
+/// client is done.
 fn echo(
     mut client: &TcpStream,
     unsent: &mut Vec<u8>,
@@ -135,7 +138,8 @@ fn echo(
 ) -> io::Result<Option<Events>> {
     let bytes = if unsent.is_empty() {
         match client.read(buffer) {
-            // We read only when nothing is unsent, so a client that half-closes has been sent its whole echo.
+            // We read only when nothing is unsent, so a client that half-closes has been sent its
+            // whole echo.
             Ok(0) => return Ok(None),
             Ok(count) => &buffer[..count],
             Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Some(EVENT_READ)),

@@ -8,11 +8,12 @@ use crate::sys::{self, Poller};
 
 /// The system interface under a [`Selector`](crate::Selector).
 ///
-/// Every name exists on every platform; [`Backend::available`] tells which work here. They print and parse as
-/// `select`, `poll`, `epoll`, `kqueue` and `devpoll`.
+/// Every name exists on every platform; [`Backend::available`] tells which work here. They print
+/// and parse as `select`, `poll`, `epoll`, `kqueue` and `devpoll`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Backend {
-    /// `select`: everywhere. A round costs time for each key. On Unix it takes only descriptors below `FD_SETSIZE`.
+    /// `select`: everywhere. A round costs time for each key. On Unix it takes only descriptors
+    /// below `FD_SETSIZE`.
     Select,
     /// `poll`: every Unix. A round costs time for each key.
     Poll,
@@ -30,7 +31,8 @@ impl Backend {
     pub const ALL: [Backend; 5] =
         [Backend::Kqueue, Backend::Epoll, Backend::Devpoll, Backend::Poll, Backend::Select];
 
-    /// The back ends that work here, best first. Each is really tried, because a sandbox may forbid one.
+    /// The back ends that work here, best first. Each is really tried, because a sandbox may forbid
+    /// one.
     pub fn available() -> Vec<Backend> {
         Backend::ALL.into_iter().filter(|backend| backend.open().is_ok()).collect()
     }
@@ -42,7 +44,8 @@ impl Backend {
             match backend.open() {
                 Ok(poller) => return Ok((backend, poller)),
                 Err(Error::Unavailable { source, .. }) if sys::is_missing(&source) => {}
-                // A passing shortage of descriptors must not leave the program on a slower back end for life.
+                // A passing shortage of descriptors must not leave the program on a slower back end
+                // for life.
                 Err(error) => return Err(error),
             }
         }

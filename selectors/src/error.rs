@@ -1,4 +1,5 @@
-//! What can go wrong. Each error names its descriptor, and keeps a fitting `ErrorKind` as an `io::Error`.
+//! What can go wrong. Each error names its descriptor, and keeps a fitting `ErrorKind` as an
+//! `io::Error`.
 
 use std::io::ErrorKind;
 use std::{error, fmt, io};
@@ -24,7 +25,8 @@ pub enum Error {
         /// The descriptor.
         fd: RawFd,
     },
-    /// The back end does not watch this kind of file. epoll refuses regular files and `/dev/null`, which never block.
+    /// The back end does not watch this kind of file. epoll refuses regular files and `/dev/null`,
+    /// which never block.
     NotPollable {
         /// The descriptor.
         fd: RawFd,

@@ -10,7 +10,8 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Events(u8);
 
-/// A read or an `accept` would not block: there is data, a connection, the end of the stream, or an error.
+/// A read or an `accept` would not block: there is data, a connection, the end of the stream, or an
+/// error.
 pub const EVENT_READ: Events = Events(1 << 0);
 
 /// A write would not block: there is room, a `connect` has finished, or there is an error.

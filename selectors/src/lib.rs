@@ -1,8 +1,10 @@
-//! CPython's `selectors` module in Rust: wait until some of many descriptors can be read or written.
+//! CPython's `selectors` module in Rust: wait until some of many descriptors can be read or
+//! written.
 //!
-//! A [`Selector`] holds file objects, each with the [`Events`] you are interested in and data of your own.
-//! [`Selector::select`] sleeps until some are ready and lists them in a [`Ready`]. Every [`Backend`] is
-//! level-triggered: a descriptor is listed in each round for as long as it stays ready.
+//! A [`Selector`] holds file objects, each with the [`Events`] you are interested in and data of
+//! your own. [`Selector::select`] sleeps until some are ready and lists them in a [`Ready`]. Every
+//! [`Backend`] is level-triggered: a descriptor is listed in each round for as long as it stays
+//! ready.
 //!
 //! ```
 //! use selectors::{EVENT_READ, Ready, Selector};
@@ -26,10 +28,11 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 //!
-//! Readiness is a hint: another reader may take the bytes first. Make what you register non-blocking, and expect
-//! [`WouldBlock`](std::io::ErrorKind::WouldBlock).
+//! Readiness is a hint: another reader may take the bytes first. Make what you register
+//! non-blocking, and expect [`WouldBlock`](std::io::ErrorKind::WouldBlock).
 //!
-//! On Windows only sockets can be watched: there [`AsFd`] is std's `AsSocket`, and [`RawFd`] is `RawSocket`.
+//! On Windows only sockets can be watched: there [`AsFd`] is std's `AsSocket`, and [`RawFd`] is
+//! `RawSocket`.
 
 mod backend;
 mod error;

@@ -1,11 +1,13 @@
-//! The list that `select` fills. It holds one round's entries, one a descriptor, and gives each of them once.
+//! The list that `select` fills. It holds one round's entries, one a descriptor, and gives each of
+//! them once.
 
 use crate::events::Events;
 use crate::sys::RawFd;
 
 /// What one [`select`](crate::Selector::select) found ready. Walk it with [`next`](Ready::next).
 ///
-/// Keep one for the life of the loop: it allocates only when the selector has more keys than ever before.
+/// Keep one for the life of the loop: it allocates only when the selector has more keys than ever
+/// before.
 #[derive(Debug, Default)]
 pub struct Ready {
     list: Vec<(RawFd, Events)>,
@@ -19,7 +21,8 @@ impl Ready {
         Ready { list: Vec::new(), taken: 0, round: 0 }
     }
 
-    /// How many entries are left. [`next`](Ready::next) gives fewer if some of their keys have changed since.
+    /// How many entries are left. [`next`](Ready::next) gives fewer if some of their keys have
+    /// changed since.
     #[inline]
     pub fn len(&self) -> usize {
         self.list.len() - self.taken

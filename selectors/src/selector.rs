@@ -1,5 +1,5 @@
-//! The bookkeeping that all back ends share. The table and the kernel always agree: the back end is asked first, and
-//! the table changes only if it said yes.
+//! The bookkeeping that all back ends share. The table and the kernel always agree: the back end is
+//! asked first, and the table changes only if it said yes.
 
 use std::fmt;
 use std::io::ErrorKind;
@@ -17,8 +17,9 @@ pub type DefaultSelector<F, T = ()> = Selector<F, T>;
 
 /// Watches file objects of type `F`, each with data of type `T`.
 ///
-/// The selector holds each file object (owned, shared through an `Rc`, or borrowed) and lends it only as `&F`, so safe
-/// code cannot close a descriptor that is registered. To watch several types, use an enum or `Box<dyn AsFd>`.
+/// The selector holds each file object (owned, shared through an `Rc`, or borrowed) and lends it
+/// only as `&F`, so safe code cannot close a descriptor that is registered. To watch several types,
+/// use an enum or `Box<dyn AsFd>`.
 ///
 /// ```
 /// use selectors::{EVENT_READ, EVENT_WRITE, Selector};
@@ -53,7 +54,8 @@ pub struct Selector<F, T = ()> {
 // ANCHOR_END: selector
 
 impl<F: AsFd, T> Selector<F, T> {
-    /// Makes a selector on the best back end that works here: kqueue, epoll or /dev/poll, then poll, then select.
+    /// Makes a selector on the best back end that works here: kqueue, epoll or /dev/poll, then
+    /// poll, then select.
     ///
     /// # Errors
     /// [`Error::Unavailable`] if the process is out of descriptors or memory.
@@ -74,8 +76,8 @@ impl<F: AsFd, T> Selector<F, T> {
     /// Starts watching `fileobj` for `events`, and returns the descriptor that names its key.
     ///
     /// # Errors
-    /// [`Error::EmptyMask`], [`Error::AlreadyRegistered`], [`Error::NotPollable`], [`Error::OutOfRange`] or
-    /// [`Error::Watch`], together with `fileobj` and `data`.
+    /// [`Error::EmptyMask`], [`Error::AlreadyRegistered`], [`Error::NotPollable`],
+    /// [`Error::OutOfRange`] or [`Error::Watch`], together with `fileobj` and `data`.
     pub fn register(
         &mut self,
         fileobj: F,
@@ -114,8 +116,8 @@ impl<F, T> Selector<F, T> {
     }
 
     // ANCHOR: modify
-    /// Sets the interest of `fd`. Setting the same mask again makes no system call. To change the data, use
-    /// [`data_mut`](Self::data_mut).
+    /// Sets the interest of `fd`. Setting the same mask again makes no system call. To change the
+    /// data, use [`data_mut`](Self::data_mut).
     ///
     /// # Errors
     /// [`Error::NotRegistered`], [`Error::EmptyMask`] or [`Error::Watch`]. The old interest stays.
@@ -147,7 +149,8 @@ impl<F, T> Selector<F, T> {
     /// Takes `events` out of the interest of `fd`, like Java's `interestOpsAnd(~events)`.
     ///
     /// # Errors
-    /// As for [`modify`](Self::modify): the last direction goes only with [`unregister`](Self::unregister).
+    /// As for [`modify`](Self::modify): the last direction goes only with
+    /// [`unregister`](Self::unregister).
     pub fn remove_events(&mut self, fd: RawFd, events: Events) -> Result<(), Error> {
         self.modify(fd, self.interest(fd) - events)
     }
@@ -157,10 +160,12 @@ impl<F, T> Selector<F, T> {
     }
 
     // ANCHOR: select
-    /// Waits until a key is ready or `timeout` has passed, and replaces the contents of `ready` with what is ready.
+    /// Waits until a key is ready or `timeout` has passed, and replaces the contents of `ready`
+    /// with what is ready.
     ///
-    /// `None` waits for ever, even with no keys, and zero does not wait. An empty list never comes early: timeouts
-    /// round up, may be of any length, and go on after a signal. To end a wait, use a [`Wakeup`](crate::Wakeup).
+    /// `None` waits for ever, even with no keys, and zero does not wait. An empty list never comes
+    /// early: timeouts round up, may be of any length, and go on after a signal. To end a wait, use
+    /// a [`Wakeup`](crate::Wakeup).
     ///
     /// # Errors
     /// [`Error::Wait`], with `ready` empty.
@@ -201,7 +206,8 @@ impl<F, T> Selector<F, T> {
         self.get_mut(fd).map(|(_, data)| data)
     }
 
-    /// The file object of `fd` together with its data: what it takes to read into a buffer that is kept in the data.
+    /// The file object of `fd` together with its data: what it takes to read into a buffer that is
+    /// kept in the data.
     #[inline]
     pub fn get_mut(&mut self, fd: RawFd) -> Option<(&F, &mut T)> {
         self.table.get_mut(fd).map(|Entry { key, .. }| (&key.fileobj, &mut key.data))
@@ -229,8 +235,8 @@ impl<F, T> Selector<F, T> {
         self.backend
     }
 
-    /// The selector's own descriptor, which epoll, kqueue and /dev/poll have. That of epoll or kqueue is readable
-    /// while a key is ready, so another selector can watch it.
+    /// The selector's own descriptor, which epoll, kqueue and /dev/poll have. That of epoll or
+    /// kqueue is readable while a key is ready, so another selector can watch it.
     #[cfg(unix)]
     pub fn fileno(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
         self.poller.fileno()
@@ -242,10 +248,12 @@ impl<F, T> Selector<F, T> {
 
 impl Ready {
     // ANCHOR: next
-    /// Takes the next ready descriptor off the list, with those of its ready directions that are still of interest.
+    /// Takes the next ready descriptor off the list, with those of its ready directions that are
+    /// still of interest.
     ///
-    /// Nothing stays borrowed between calls, so you may change `selector` as you go. An entry whose key has been
-    /// unregistered since the `select` is skipped, even if a new key has the same number.
+    /// Nothing stays borrowed between calls, so you may change `selector` as you go. An entry whose
+    /// key has been unregistered since the `select` is skipped, even if a new key has the same
+    /// number.
     #[inline]
     pub fn next<F, T>(&mut self, selector: &Selector<F, T>) -> Option<(RawFd, Events)> {
         loop {

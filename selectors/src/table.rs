@@ -1,5 +1,5 @@
-//! The keys of a selector, indexed by descriptor. Each remembers the round in which it was made, which tells it from
-//! an earlier key with the same number.
+//! The keys of a selector, indexed by descriptor. Each remembers the round in which it was made,
+//! which tells it from an earlier key with the same number.
 
 use std::iter::FusedIterator;
 use std::{fmt, slice};
@@ -73,7 +73,8 @@ impl<F, T> Table<F, T> {
     }
 }
 
-/// The keys of a selector, lowest descriptor first. [`Selector::get_map`](crate::Selector::get_map) makes it.
+/// The keys of a selector, lowest descriptor first. [`Selector::get_map`](crate::Selector::get_map)
+/// makes it.
 pub struct Keys<'a, F, T> {
     slots: slice::Iter<'a, Option<Entry<F, T>>>,
     left: usize,

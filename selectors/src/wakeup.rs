@@ -1,10 +1,12 @@
-//! Ending a `select` from another thread. A wake is never lost: the handle stays readable until it is drained.
+//! Ending a `select` from another thread. A wake is never lost: the handle stays readable until it
+//! is drained.
 
 use std::io;
 
 use crate::sys::wakeup::Channel;
 
-/// A descriptor that any thread can make readable. Register it for [`EVENT_READ`](crate::EVENT_READ).
+/// A descriptor that any thread can make readable. Register it for
+/// [`EVENT_READ`](crate::EVENT_READ).
 ///
 /// It is an eventfd on Linux, a pipe on other Unix systems, and a loopback socket on Windows.
 ///
@@ -49,7 +51,8 @@ impl Wakeup {
         self.0.wake();
     }
 
-    /// Takes back all wakes so far. Call it *before* you look for the work they announce, or one may go unseen.
+    /// Takes back all wakes so far. Call it *before* you look for the work they announce, or one
+    /// may go unseen.
     pub fn drain(&self) {
         self.0.drain();
     }

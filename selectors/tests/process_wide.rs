@@ -1,5 +1,5 @@
-//! The part of the conformance suite that changes the whole process: signal handlers, the limit on descriptors, the
-//! allocator. It has a binary of its own, and its tests take turns.
+//! The part of the conformance suite that changes the whole process: signal handlers, the limit on
+//! descriptors, the allocator. It has a binary of its own, and its tests take turns.
 
 #![cfg(unix)]
 

@@ -1,10 +1,12 @@
-//! `selectors` beside mio and polling, which make the same system calls: what differs is the bookkeeping around them.
+//! `selectors` beside mio and polling, which make the same system calls: what differs is the
+//! bookkeeping around them.
 //!
-//! Each peer gets its cheapest way. mio is edge-triggered and is spared the read that ends in `WouldBlock`; polling is
-//! put in level mode and is spared re-arming.
+//! Each peer gets its cheapest way. mio is edge-triggered and is spared the read that ends in
+//! `WouldBlock`; polling is put in level mode and is spared re-arming.
 //!
-//! polling inlines its system calls. Where the first function return after a system call is mispredicted, it therefore
-//! leads in the two loops that do nothing else. Its timeouts use a timerfd, to which the kernel adds no slack.
+//! polling inlines its system calls. Where the first function return after a system call is
+//! mispredicted, it therefore leads in the two loops that do nothing else. Its timeouts use a
+//! timerfd, to which the kernel adds no slack.
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;

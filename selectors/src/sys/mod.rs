@@ -1,4 +1,5 @@
-//! The system calls: one file a back end, each behind the [`Poller`] contract. All of the crate's `unsafe` is here.
+//! The system calls: one file a back end, each behind the [`Poller`] contract. All of the crate's
+//! `unsafe` is here.
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;
@@ -30,12 +31,13 @@ pub mod absent {
     }
 }
 
-/// The longest timeout that a back end is given. Every system call can express it; longer waits take several.
+/// The longest timeout that a back end is given. Every system call can express it; longer waits
+/// take several.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 // ANCHOR: poller
-/// What a back end does. The caller keeps each descriptor open from `add` to `delete`, adds none twice, and passes no
-/// empty mask. A call that fails has changed nothing.
+/// What a back end does. The caller keeps each descriptor open from `add` to `delete`, adds none
+/// twice, and passes no empty mask. A call that fails has changed nothing.
 pub trait Poller: Send + Sync {
     fn add(&mut self, fd: RawFd, events: Events) -> Result<(), Refusal>;
 
@@ -44,8 +46,9 @@ pub trait Poller: Send + Sync {
     /// Cannot fail, because the descriptor is still open.
     fn delete(&mut self, fd: RawFd, old: Events);
 
-    /// Waits once, with `timeout` rounded up, and pushes one entry for each ready descriptor onto the empty `ready`.
-    /// A hang-up or an error counts as both directions. It may return early with nothing, or with `Interrupted`.
+    /// Waits once, with `timeout` rounded up, and pushes one entry for each ready descriptor onto
+    /// the empty `ready`. A hang-up or an error counts as both directions. It may return early with
+    /// nothing, or with `Interrupted`.
     fn wait(
         &mut self,
         ready: &mut Vec<(RawFd, Events)>,
@@ -81,7 +84,8 @@ pub fn is_missing(error: &io::Error) -> bool {
     )
 }
 
-/// Joins the entries that name the same descriptor, for back ends that answer for each direction apart.
+/// Joins the entries that name the same descriptor, for back ends that answer for each direction
+/// apart.
 #[cfg(any(target_os = "macos", target_os = "freebsd", windows))]
 fn merge(ready: &mut Vec<(RawFd, Events)>) {
     ready.sort_unstable_by_key(|&(fd, _)| fd);

@@ -1,5 +1,6 @@
 //! The one suite that every back end runs, on every platform. It covers each behaviour of CPython's
-//! `test_selectors.py` that safe Rust can express: the others close a registered descriptor, or forge a mask.
+//! `test_selectors.py` that safe Rust can express: the others close a registered descriptor, or
+//! forge a mask.
 
 mod keys;
 mod model;

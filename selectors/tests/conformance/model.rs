@@ -1,4 +1,5 @@
-//! Random sequences of calls and traffic, from a fixed seed, checked step by step against a model of a few arrays.
+//! Random sequences of calls and traffic, from a fixed seed, checked step by step against a model
+//! of a few arrays.
 
 use std::io::Read;
 use std::net::{Shutdown, TcpStream};

@@ -1,4 +1,5 @@
-//! How long `select` waits. No test bounds a wait from above, except by the deadline that catches a hang.
+//! How long `select` waits. No test bounds a wait from above, except by the deadline that catches a
+//! hang.
 
 use std::io::Write;
 use std::net::TcpStream;

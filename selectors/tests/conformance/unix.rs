@@ -87,9 +87,8 @@ fn a_regular_file_is_always_ready_or_is_refused_and_leaves_no_key() {
         let mut selector = open(backend);
         let outcome = selector.register(&file, EVENT_READ, ());
         if let Backend::Epoll | Backend::Kqueue = backend {
-            assert!(
-                matches!(outcome.unwrap_err().error, Error::NotPollable { fd } if fd == number(&file))
-            );
+            let error = outcome.unwrap_err().error;
+            assert!(matches!(error, Error::NotPollable { fd } if fd == number(&file)));
             assert!(selector.is_empty() && selector.get_key(number(&file)).is_none());
             assert_quiet(&mut selector);
         } else {

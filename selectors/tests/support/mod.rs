@@ -96,7 +96,8 @@ pub fn ready_soon<F, T>(selector: &mut Selector<F, T>) -> Vec<(RawFd, Events)> {
     select(selector, None)
 }
 
-/// Fails if the back end reports anything, even what `Ready::next` would hide: that would make a loop spin.
+/// Fails if the back end reports anything, even what `Ready::next` would hide: that would make a
+/// loop spin.
 #[track_caller]
 pub fn assert_quiet<F, T>(selector: &mut Selector<F, T>) {
     let mut ready = Ready::new();
@@ -111,7 +112,8 @@ pub fn number(fileobj: &impl AsFd) -> RawFd {
     return std::os::windows::io::AsRawSocket::as_raw_socket(&fileobj.as_socket());
 }
 
-/// Fails if waits of under a millisecond are spent on the CPU, as they would be if they were rounded down.
+/// Fails if waits of under a millisecond are spent on the CPU, as they would be if they were
+/// rounded down.
 #[cfg(unix)]
 #[track_caller]
 pub fn assert_short_waits_sleep<F, T>(selector: &mut Selector<F, T>) {

@@ -12,7 +12,8 @@ fn check(result: c_int) -> c_int {
     result
 }
 
-/// Closes what `number` stood for and makes it stand for `file`, in one step, so that no other thread can take it.
+/// Closes what `number` stood for and makes it stand for `file`, in one step, so that no other
+/// thread can take it.
 pub fn reuse(number: OwnedFd, file: &impl AsRawFd) -> OwnedFd {
     // SAFETY: we own `number`, and it stays open.
     check(unsafe { libc::dup2(file.as_raw_fd(), number.as_raw_fd()) });
@@ -58,8 +59,8 @@ pub fn limit_descriptors(wanted: usize) -> usize {
     limit.rlim_cur as usize
 }
 
-/// Runs `body` while another thread keeps interrupting this one with a signal that runs `handler`, which must be
-/// safe to run there.
+/// Runs `body` while another thread keeps interrupting this one with a signal that runs `handler`,
+/// which must be safe to run there.
 pub fn under_signals(handler: extern "C" fn(c_int), body: impl FnOnce()) {
     // SAFETY: all zeroes is a valid `sigaction`, and it outlives the call.
     let this_thread = unsafe {
@@ -84,7 +85,8 @@ pub fn under_signals(handler: extern "C" fn(c_int), body: impl FnOnce()) {
     });
 }
 
-/// From now on the system call `number` fails with `errno` on this thread, as it would in a sandbox.
+/// From now on the system call `number` fails with `errno` on this thread, as it would in a
+/// sandbox.
 #[cfg(target_os = "linux")]
 pub fn forbid(number: libc::c_long, errno: c_int) {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};

@@ -1,5 +1,5 @@
-//! /dev/poll, on illumos. Writing `pollfd`s to the device edits the kernel's interest list, and an `ioctl` waits.
-//! A write can only add directions to an entry, so a change removes the entry first.
+//! /dev/poll, on illumos. Writing `pollfd`s to the device edits the kernel's interest list, and an
+//! `ioctl` waits. A write can only add directions to an entry, so a change removes the entry first.
 
 use std::ffi::{c_int, c_short};
 use std::fs::File;
@@ -83,8 +83,8 @@ impl Poller for Devpoll {
         ready: &mut Vec<(RawFd, Events)>,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
-        // We ask for `watched` answers, not for as many as fit: the kernel refuses a count that reaches the process's
-        // limit on descriptors. Asked for none, it sleeps.
+        // We ask for `watched` answers, not for as many as fit: the kernel refuses a count that
+        // reaches the process's limit on descriptors. Asked for none, it sleeps.
         let (dp_fds, dp_nfds) = (self.answers.as_mut_ptr(), self.watched as libc::nfds_t);
         let mut request = Request { dp_fds, dp_nfds, dp_timeout: millis(timeout) };
         // SAFETY: `request` outlives the call, and `answers` has room for `watched` entries.

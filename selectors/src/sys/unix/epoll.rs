@@ -1,4 +1,5 @@
-//! Linux's epoll, level-triggered. The kernel keeps the interest list, so a wait costs only what is ready.
+//! Linux's epoll, level-triggered. The kernel keeps the interest list, so a wait costs only what is
+//! ready.
 
 use std::ffi::c_int;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -15,10 +16,12 @@ use crate::sys::{Poller, Refusal, is_missing};
 
 struct Epoll {
     epoll: OwnedFd,
-    /// Where the kernel writes its answer. It has room for every descriptor, and is never of size zero.
+    /// Where the kernel writes its answer. It has room for every descriptor, and is never of size
+    /// zero.
     answers: Vec<epoll_event>,
     watched: usize,
-    /// Whether `epoll_pwait2` (Linux 5.11) is there, which counts in nanoseconds where `epoll_wait` has milliseconds.
+    /// Whether `epoll_pwait2` (Linux 5.11) is there, which counts in nanoseconds where `epoll_wait`
+    /// has milliseconds.
     precise: bool,
 }
 

@@ -1,5 +1,6 @@
-//! kqueue, on macOS and FreeBSD. The kernel keeps a filter for each direction of a descriptor, so a change touches only
-//! the filter that differs, and the answers of the two are merged into one entry.
+//! kqueue, on macOS and FreeBSD. The kernel keeps a filter for each direction of a descriptor, so a
+//! change touches only the filter that differs, and the answers of the two are merged into one
+//! entry.
 
 use std::ffi::c_int;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -14,11 +15,12 @@ use crate::sys::{Poller, Refusal, merge};
 
 struct Kqueue {
     kqueue: OwnedFd,
-    /// Where the kernel writes its answer. It has room for every filter, and is never of size zero: `kevent` would
-    /// then return at once, whatever the timeout.
+    /// Where the kernel writes its answer. It has room for every filter, and is never of size zero:
+    /// `kevent` would then return at once, whatever the timeout.
     answers: Vec<kevent>,
     watched: usize,
-    /// FreeBSD makes no write filter for a pipe that has lost its reader. We list those as writable ourselves.
+    /// FreeBSD makes no write filter for a pipe that has lost its reader. We list those as writable
+    /// ourselves.
     broken_pipes: Vec<RawFd>,
 }
 
@@ -30,7 +32,8 @@ unsafe impl Sync for Kqueue {}
 pub fn open() -> io::Result<Box<dyn Poller>> {
     // SAFETY: the call takes no pointer, and the descriptor that it returns is new, so we own it.
     let kqueue = unsafe { OwnedFd::from_raw_fd(check(libc::kqueue())?) };
-    // SAFETY: the call takes no pointer. No child inherits a kqueue, so only an `exec` of our own needs this.
+    // SAFETY: the call takes no pointer. No child inherits a kqueue, so only an `exec` of our own
+    // needs this.
     check(unsafe { libc::fcntl(kqueue.as_raw_fd(), libc::F_SETFD, libc::FD_CLOEXEC) })?;
     Ok(Box::new(Kqueue {
         kqueue,
@@ -42,12 +45,14 @@ pub fn open() -> io::Result<Box<dyn Poller>> {
 
 impl Kqueue {
     fn control(&self, fd: RawFd, direction: Events, action: u16) -> io::Result<()> {
-        // SAFETY: a `kevent` is integers and a pointer that may be null. Its fields differ among platforms.
+        // SAFETY: a `kevent` is integers and a pointer that may be null. Its fields differ among
+        // platforms.
         let mut change: kevent = unsafe { mem::zeroed() };
         change.ident = fd as usize;
         change.filter = if direction == EVENT_READ { EVFILT_READ } else { EVFILT_WRITE };
         change.flags = action;
-        // SAFETY: `change` outlives the call. With no room for answers, it does not wait, and an error goes to `errno`.
+        // SAFETY: `change` outlives the call. With no room for answers, it does not wait, and an
+        // error goes to `errno`.
         check(unsafe {
             libc::kevent(self.kqueue.as_raw_fd(), &change, 1, ptr::null_mut(), 0, ptr::null())
         })
@@ -87,7 +92,8 @@ impl Kqueue {
 
 impl Poller for Kqueue {
     fn add(&mut self, fd: RawFd, events: Events) -> Result<(), Refusal> {
-        // kqueue would take a regular file, but never call it readable at its end, and its reader would hang there.
+        // kqueue would take a regular file, but never call it readable at its end, and its reader
+        // would hang there.
         if is_regular_file(fd)? {
             return Err(Refusal::NotPollable);
         }

@@ -24,8 +24,8 @@ pub fn raw_fd(fileobj: &impl AsFd) -> RawFd {
     fileobj.as_fd().as_raw_fd()
 }
 
-/// The place of `fd` in a table. The kernel gives out the lowest free number, so tables stay dense. A negative number
-/// lands beyond the end of any table.
+/// The place of `fd` in a table. The kernel gives out the lowest free number, so tables stay dense.
+/// A negative number lands beyond the end of any table.
 #[inline]
 pub fn index(fd: RawFd) -> usize {
     fd as usize
@@ -37,7 +37,8 @@ fn check(result: c_int) -> io::Result<c_int> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// `timeout` in milliseconds, rounded up, or -1 for none. Rounding down would make the caller spin until its deadline.
+/// `timeout` in milliseconds, rounded up, or -1 for none. Rounding down would make the caller spin
+/// until its deadline.
 #[cfg(not(target_os = "freebsd"))]
 #[inline]
 fn millis(timeout: Option<Duration>) -> c_int {
@@ -47,7 +48,8 @@ fn millis(timeout: Option<Duration>) -> c_int {
 }
 
 fn timespec(timeout: Duration) -> libc::timespec {
-    // SAFETY: a `timespec` is all integers. Some platforms pad it with private ones, which rules out a literal.
+    // SAFETY: a `timespec` is all integers. Some platforms pad it with private ones, which rules
+    // out a literal.
     let mut timespec: libc::timespec = unsafe { std::mem::zeroed() };
     timespec.tv_sec = timeout.as_secs() as _;
     timespec.tv_nsec = timeout.subsec_nanos() as _;

@@ -1,4 +1,5 @@
-//! POSIX `poll`. We keep the interest list, without gaps, and the kernel reads all of it in every round.
+//! POSIX `poll`. We keep the interest list, without gaps, and the kernel reads all of it in every
+//! round.
 
 use std::ffi::c_int;
 use std::io;

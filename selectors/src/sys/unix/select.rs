@@ -1,5 +1,5 @@
-//! POSIX `select`: one set of bits a direction, of fixed size. No descriptor at or above `FD_SETSIZE` gets past `add`,
-//! because setting its bit would write outside the set.
+//! POSIX `select`: one set of bits a direction, of fixed size. No descriptor at or above
+//! `FD_SETSIZE` gets past `add`, because setting its bit would write outside the set.
 
 use std::time::Duration;
 use std::{io, mem, ptr};

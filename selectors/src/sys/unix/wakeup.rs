@@ -1,5 +1,5 @@
-//! The descriptor behind a `Wakeup` on Unix: an eventfd, or a pipe. We hold both ends and neither blocks, so the only
-//! way for a write to fail is that the reader is readable already.
+//! The descriptor behind a `Wakeup` on Unix: an eventfd, or a pipe. We hold both ends and neither
+//! blocks, so the only way for a write to fail is that the reader is readable already.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -18,7 +18,8 @@ impl Channel {
     #[cfg(target_os = "linux")]
     pub fn new() -> io::Result<Channel> {
         use std::os::fd::FromRawFd;
-        // SAFETY: the call takes no pointer, and the descriptor that it returns is new, so we own it.
+        // SAFETY: the call takes no pointer, and the descriptor that it returns is new, so we own
+        // it.
         let reader = unsafe {
             File::from_raw_fd(check(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK))?)
         };

@@ -10,7 +10,8 @@ pub fn raw_fd(fileobj: &impl AsFd) -> RawFd {
     fileobj.as_socket().as_raw_socket()
 }
 
-/// The place of `fd` in a table. A handle is an offset into the process's own table, so it is small too.
+/// The place of `fd` in a table. A handle is an offset into the process's own table, so it is small
+/// too.
 #[inline]
 pub fn index(fd: RawFd) -> usize {
     fd as usize

@@ -1,4 +1,5 @@
-//! WinSock's `select`. Its sets are counted arrays of sockets, of any length, so `FD_SETSIZE` sets no limit here.
+//! WinSock's `select`. Its sets are counted arrays of sockets, of any length, so `FD_SETSIZE` sets
+//! no limit here.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +13,8 @@ use super::RawFd;
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
 use crate::sys::{Poller, Refusal, merge};
 
-/// The directions that the read, write and exception sets stand for. A refused `connect` shows only in the last.
+/// The directions that the read, write and exception sets stand for. A refused `connect` shows only
+/// in the last.
 const DIRECTIONS: [Events; 3] = [EVENT_READ, EVENT_WRITE, EVENT_WRITE];
 
 #[derive(Default)]
@@ -73,7 +75,8 @@ impl Poller for Select {
         ready: &mut Vec<(RawFd, Events)>,
         timeout: Option<Duration>,
     ) -> io::Result<()> {
-        // WinSock refuses three empty sets. With a socket in hand, we also know that it has been started.
+        // WinSock refuses three empty sets. With a socket in hand, we also know that it has been
+        // started.
         if self.interest.is_empty() {
             thread::sleep(timeout.unwrap_or(crate::sys::LONGEST_WAIT));
             return Ok(());
@@ -84,7 +87,8 @@ impl Poller for Select {
         let millis = timeout.map(|timeout| timeout.as_nanos().div_ceil(1_000_000) as i32);
         let timeout =
             millis.map(|millis| TIMEVAL { tv_sec: millis / 1000, tv_usec: millis % 1000 * 1000 });
-        // SAFETY: each set is null or holds as many sockets as it says, and they and `timeout` outlive the call.
+        // SAFETY: each set is null or holds as many sockets as it says, and they and `timeout`
+        // outlive the call.
         match unsafe {
             select(0, read, write, except, timeout.as_ref().map_or(ptr::null(), ptr::from_ref))
         } {

@@ -1,5 +1,6 @@
-//! The socket behind a `Wakeup` on Windows: UDP on loopback, connected to itself, so that nobody else can wake it. It
-//! never blocks, and a datagram is dropped only when others are waiting, which keep it readable.
+//! The socket behind a `Wakeup` on Windows: UDP on loopback, connected to itself, so that nobody
+//! else can wake it. It never blocks, and a datagram is dropped only when others are waiting, which
+//! keep it readable.
 
 use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
