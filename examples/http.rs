@@ -3,47 +3,56 @@
 //! Run `cargo run --release --example http`, and try `curl localhost:1234`, with or without
 //! `--http2-prior-knowledge`.
 
+use std::pin::pin;
 use std::process::ExitCode;
+use std::time::Duration;
 use std::{env, io};
 
 use axum::Router;
 use axum::routing::get;
-use futures::{FutureExt, select};
+use futures::FutureExt;
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use runtime::compat::{HyperExecutor, HyperIo, HyperTimer};
-use runtime::net::{TcpListener, TcpStream};
-use runtime::signal::{Signal, Signals};
-
-// ANCHOR: connection
-async fn serve_connection(stream: TcpStream, app: Router) {
-    let mut builder = auto::Builder::new(HyperExecutor);
-    // A client that has finished sending may still be waiting for its reply.
-    builder.http1().timer(HyperTimer).half_close(true);
-    builder.http2().timer(HyperTimer);
-    let service = TowerToHyperService::new(app);
-    // An error here means only that the client has gone or is not speaking HTTP.
-    let _ = builder.serve_connection_with_upgrades(HyperIo::new(stream), service).await;
-}
-// ANCHOR_END: connection
+use runtime::compat::{HyperExecutor, HyperStream, HyperTimer};
+use runtime::server::{Server, Shutdown};
 
 // ANCHOR: serve
 async fn serve(address: &str) -> io::Result<()> {
     // `with_state` prepares the routes once, and not for each request.
     let app = Router::new().route("/", get(async || "Hello from selio!\n")).with_state(());
 
-    let listener = TcpListener::bind(address).await?;
-    let mut stop = Signals::new([Signal::INT, Signal::TERM])?;
-    println!("listening on {}", listener.local_addr()?);
-    loop {
-        let (stream, _) = select! {
-            client = listener.accept().fuse() => client?,
-            _ = stop.recv().fuse() => return Ok(()),
-        };
-        runtime::spawn(serve_connection(stream, app.clone())).detach();
-    }
+    let shutdown = Shutdown::on_signals()?;
+    let server = Server::bind(address)
+        .await?
+        .idle_timeout(Duration::from_secs(60))
+        .shutdown_on(&shutdown)
+        .grace_period(Duration::from_millis(500));
+    println!("listening on {}", server.local_addr()?);
+
+    server
+        .serve(|reader, writer| {
+            speak_http(HyperStream::new(reader, writer), app.clone(), shutdown.clone()).map(Ok)
+        })
+        .await
 }
 // ANCHOR_END: serve
+
+// ANCHOR: connection
+async fn speak_http(stream: HyperStream, app: Router, shutdown: Shutdown) {
+    let mut builder = auto::Builder::new(HyperExecutor);
+    // A client that has finished sending may still be waiting for its reply.
+    builder.http1().timer(HyperTimer).half_close(true);
+    builder.http2().timer(HyperTimer);
+
+    // An error of the connection means only that the client has gone or is not speaking HTTP.
+    let service = TowerToHyperService::new(app);
+    let mut connection = pin!(builder.serve_connection_with_upgrades(stream, service));
+    if shutdown.interrupt(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+// ANCHOR_END: connection
 
 fn main() -> ExitCode {
     let args: Vec<_> = env::args_os().skip(1).collect();

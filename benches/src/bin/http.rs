@@ -1,5 +1,5 @@
 //! One axum application on selio and on one-thread tokio, under wrk (HTTP/1.1) and h2load (HTTP/2).
-//! Nearly all the work is hyper's and the kernel's, so the aim is only that tokio is never ahead.
+//! Most of the work is hyper's and the kernel's, so the aim is only that tokio is never ahead.
 
 use std::process::{Command, ExitCode};
 
@@ -11,13 +11,19 @@ use hyper::rt::Timer;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use runtime::compat::{HyperExecutor, HyperIo, HyperTimer};
+use runtime::compat::{HyperExecutor, HyperIo, HyperStream, HyperTimer};
+use runtime::net::TcpListener;
 
 const SMALL: usize = 13;
 const LARGE: usize = 1 << 20;
 
 fn main() -> ExitCode {
-    harness::roles(&[("selio", selio_server), ("tokio", tokio_server), ("serve", axum_serve)]);
+    harness::roles(&[
+        ("selio", selio_server),
+        ("bare", selio_bare),
+        ("tokio", tokio_server),
+        ("serve", axum_serve),
+    ]);
     let mut suite = Suite::new("HTTP: axum on hyper");
 
     for (reply, size, connections) in [("13 B", SMALL, 64), ("1 MiB", LARGE, 8)] {
@@ -25,6 +31,7 @@ fn main() -> ExitCode {
         suite
             .workload(format!("wrk, {connections} connections, {reply}"), Unit::rate("requests"))
             .contender("selio", || rate("selio"))
+            .contender("selio, bare socket", || rate("bare"))
             .contender("tokio", || rate("tokio"))
             .contender("tokio, axum::serve", || rate("serve"))
             .target_best(1.0)
@@ -37,6 +44,7 @@ fn main() -> ExitCode {
         suite
             .workload(format!("h2load, 8 × {streams} streams, {reply}"), Unit::rate("requests"))
             .contender("selio", || rate("selio"))
+            .contender("selio, bare socket", || rate("bare"))
             .contender("tokio", || rate("tokio"))
             .target_best(1.0)
             .run();
@@ -106,8 +114,22 @@ fn builder<E>(executor: E, timer: impl Timer + Clone + Send + Sync + 'static) ->
 
 fn selio_server(arguments: &[String]) -> Result<()> {
     let app = app(arguments)?;
+    let server = runtime::server::Server::from_listener(TcpListener::from_std(listen()?)?);
+    Ok(runtime::block_on(server.serve(|reader, writer| {
+        let (stream, service) =
+            (HyperStream::new(reader, writer), TowerToHyperService::new(app.clone()));
+        async {
+            let builder = builder(HyperExecutor, HyperTimer);
+            let _ = builder.serve_connection_with_upgrades(stream, service).await;
+            Ok(())
+        }
+    }))?)
+}
+
+fn selio_bare(arguments: &[String]) -> Result<()> {
+    let app = app(arguments)?;
     runtime::block_on(async {
-        let listener = runtime::net::TcpListener::from_std(listen()?)?;
+        let listener = TcpListener::from_std(listen()?)?;
         loop {
             let stream = HyperIo::new(listener.accept().await?.0);
             let service = TowerToHyperService::new(app.clone());

@@ -40,6 +40,16 @@ impl<T: AsFd> Async<T> {
         self.poll_fill(cx, SOLE, &mut buffer).map_ok(|_| buffer.into_filled())
     }
 
+    /// Reads into another library's buffer.
+    #[cfg(any(feature = "hyper", feature = "tokio-io"))]
+    pub(crate) fn poll_read_into(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut impl Buffer,
+    ) -> Poll<io::Result<usize>> {
+        self.poll_fill(cx, SOLE, buffer)
+    }
+
     /// Makes one write, without waiting. Fails with `WouldBlock` if there is no room.
     #[inline]
     pub fn try_write(&self, bytes: &[u8]) -> io::Result<usize> {

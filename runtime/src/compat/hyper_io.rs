@@ -9,38 +9,20 @@ use futures::{AsyncRead, AsyncWrite};
 use hyper::rt::{self, ReadBuf, ReadBufCursor};
 use send_wrapper::SendWrapper;
 
-use super::unfilled;
 use crate::net::{TcpStream, UnixStream};
+use crate::sys::unfilled::poll_fill_zeroed;
 
 /// Lets hyper use any stream that has the `futures` I/O traits, such as a [`TcpStream`] or TLS over
 /// one. It also works the other way round, and gives those traits to hyper's `Upgraded`.
+///
+/// It has no buffer, so each write of hyper's is one of the stream's. A server is better off with
+/// [`HyperStream`](super::HyperStream), which also has an example.
 ///
 /// It is `Send` whatever it wraps, because hyper demands that of a connection that may be upgraded.
 ///
 /// # Panics
 ///
 /// If it is used or dropped on a thread other than the one that made it.
-///
-/// ```
-/// use hyper::{Response, server::conn::http1, service::service_fn};
-/// use runtime::compat::{HyperIo, HyperTimer};
-/// use runtime::net::{TcpListener, TcpStream};
-/// # use futures::{AsyncReadExt, AsyncWriteExt};
-///
-/// runtime::block_on(async {
-///     let listener = TcpListener::bind("127.0.0.1:0").await?;
-/// #   let mut client = TcpStream::connect(listener.local_addr()?).await?;
-/// #   client.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
-///     let (stream, _) = listener.accept().await?;
-///     let hello = service_fn(async |_| hyper::Result::Ok(Response::new("hello".to_owned())));
-///     http1::Builder::new().timer(HyperTimer).serve_connection(HyperIo::new(stream), hello).await?;
-/// #   let mut reply = String::new();
-/// #   client.read_to_string(&mut reply).await?;
-/// #   assert!(reply.ends_with("hello"));
-///     Ok::<(), Box<dyn std::error::Error>>(())
-/// })?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 pub struct HyperIo<T>(SendWrapper<T>);
 
@@ -77,11 +59,11 @@ impl<T: AsyncRead + Unpin + 'static> rt::Read for HyperIo<T> {
         let stream = self.stream();
         let any: &dyn Any = &*stream;
         if let Some(socket) = any.downcast_ref::<TcpStream>() {
-            unfilled::poll_read(socket.as_async(), cx, &mut buffer)
+            socket.as_async().poll_read_into(cx, &mut buffer).map_ok(drop)
         } else if let Some(socket) = any.downcast_ref::<UnixStream>() {
-            unfilled::poll_read(socket.as_async(), cx, &mut buffer)
+            socket.as_async().poll_read_into(cx, &mut buffer).map_ok(drop)
         } else {
-            unfilled::poll_read_zeroed(stream, cx, &mut buffer)
+            poll_fill_zeroed(&mut buffer, |zeroed| stream.poll_read(cx, zeroed))
         }
     }
 }

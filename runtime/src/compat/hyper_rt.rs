@@ -11,7 +11,7 @@ use crate::{spawn, time};
 /// Runs hyper's background work, such as each HTTP/2 stream, as detached tasks of the running loop.
 /// The futures need not be `Send`, so neither need a service or a body.
 ///
-/// [`HyperIo`](super::HyperIo) has an example.
+/// [`HyperStream`](super::HyperStream) has an example.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HyperExecutor;
 
@@ -24,7 +24,7 @@ impl<F: Future + 'static> rt::Executor<F> for HyperExecutor {
 /// Runs hyper's timeouts on the loop's clock, real or virtual.
 ///
 /// Give it to every server: without a timer hyper waits for ever for a request's header.
-/// [`HyperIo`](super::HyperIo) has an example.
+/// [`HyperStream`](super::HyperStream) has an example.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HyperTimer;
 

@@ -8,6 +8,8 @@ pub(crate) mod send_queue;
 pub(crate) mod signal;
 pub(crate) mod splice;
 pub(crate) mod stdio;
+#[cfg(any(feature = "hyper", feature = "tokio-io"))]
+pub(crate) mod unfilled;
 #[cfg(feature = "pool")]
 pub(crate) mod worker;
 

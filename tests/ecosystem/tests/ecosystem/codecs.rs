@@ -3,12 +3,16 @@
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
+use std::process::Stdio;
 
 use futures::future::poll_fn;
 use futures::{SinkExt, StreamExt, TryStreamExt, stream, try_join};
+use runtime::fs::File;
 use runtime::io::Async;
 use runtime::net::UnixStream;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use runtime::process::Command;
+use runtime::stream::split;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio_util::bytes::Bytes;
 use tokio_util::codec::{Framed, FramedRead, FramedWrite, LengthDelimitedCodec, LinesCodec};
 
@@ -37,7 +41,7 @@ fn a_codec_frames_a_tcp_stream() {
         // ANCHOR_END: framed
         drop(lines);
         let mut reply = String::new();
-        peer.read_to_string(&mut reply).await.unwrap();
+        AsyncReadExt::read_to_string(&mut peer, &mut reply).await.unwrap();
         assert_eq!(reply, "pong\n");
     });
 }
@@ -55,6 +59,43 @@ fn sockets_and_pipes_carry_frames() {
         carries_frames(near, far).await;
         let (reader, writer) = io::pipe().unwrap();
         carries_frames(Async::new(writer).unwrap(), Async::new(reader).unwrap()).await;
+    });
+}
+
+#[test]
+fn the_halves_of_a_stream_carry_frames_and_lines() {
+    on_every_backend(async || {
+        let (near, far) = tcp_pair().await;
+        let ((near_reader, near_writer), (far_reader, mut far_writer)) = (split(near), split(far));
+        carries_frames(near_writer, far_reader).await;
+        far_writer.write_all(b"one\r\n\ntwo").await.unwrap();
+        far_writer.shutdown().await.unwrap();
+        let mut lines = AsyncBufReadExt::lines(near_reader);
+        for expected in [Some("one"), Some(""), Some("two"), None] {
+            assert_eq!(lines.next_line().await.unwrap().as_deref(), expected);
+        }
+    });
+}
+
+#[test]
+fn a_childs_pipes_carry_frames() {
+    on_every_backend(async || {
+        let mut cat =
+            Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        carries_frames(cat.stdin.take().unwrap(), cat.stdout.take().unwrap()).await;
+        assert!(cat.wait().await.unwrap().success());
+    });
+}
+
+#[test]
+fn tokio_copies_to_a_file_and_back() {
+    let (file, sent) = (tempfile::NamedTempFile::new().unwrap(), pattern(300_000));
+    on_every_backend(async || {
+        let mut writing = File::create(file.path()).await.unwrap();
+        tokio::io::copy(&mut &sent[..], &mut writing).await.unwrap();
+        let mut received = Vec::new();
+        tokio::io::copy(&mut File::open(file.path()).await.unwrap(), &mut received).await.unwrap();
+        assert!(received == sent);
     });
 }
 

@@ -1,8 +1,9 @@
 //! The `http` and `websocket` examples, run as their users run them, on every back end.
 
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{self, Shutdown};
+use std::process::Stdio;
 
 use http_body_util::BodyExt;
 use hyper::Request;
@@ -21,7 +22,15 @@ fn start(name: &str, args: &[&str]) -> ExampleServer {
     let mut command = example(name);
     let backend = EventLoop::current().backend().to_string();
     command.arg("127.0.0.1:0").args(args).env("SELIO_SELECTOR", backend);
+    command.stderr(Stdio::piped());
     ExampleServer::spawn(command)
+}
+
+/// Checks that `signal` makes the server exit with 0, and that no client made it print an error.
+fn stop(mut server: ExampleServer, signal: i32) {
+    let stderr = server.child.stderr.take().unwrap();
+    server.stop_with(signal);
+    assert_eq!(io::read_to_string(stderr).unwrap(), "");
 }
 
 /// Sends `request`, half-closes, and reads the reply.
@@ -61,7 +70,21 @@ fn http_answers_both_versions_and_stops_with_clients_connected() {
         let request = Request::get("http://localhost/").body(String::new()).unwrap();
         let page = sender.send_request(request).await.unwrap().collect().await.unwrap();
         assert_eq!(page.to_bytes(), "Hello from selio!\n");
-        server.stop_with(libc::SIGINT);
+        stop(server, libc::SIGINT);
+    });
+}
+
+#[test]
+fn http_says_nothing_of_clients_that_leave_their_replies_unread() {
+    on_every_backend(async || {
+        let server = start("http", &[]);
+        for requests in [1, 2, 100, 2000] {
+            let mut client = net::TcpStream::connect(server.addr).unwrap();
+            client.write_all(&b"GET / HTTP/1.1\r\n\r\n".repeat(requests)).unwrap();
+            client.read_exact(&mut [0]).unwrap();
+        }
+        assert!(exchange(&server, "GET / HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 200"));
+        stop(server, libc::SIGTERM);
     });
 }
 
@@ -72,7 +95,7 @@ fn websocket_echoes_and_outlives_a_client_that_speaks_something_else() {
         let _silent = net::TcpStream::connect(server.addr).unwrap();
         assert!(!exchange(&server, "GET / HTTP/1.1\r\n\r\n").contains("101"));
         assert_echoes(TcpStream::connect(server.addr).await.unwrap()).await;
-        server.stop_with(libc::SIGINT);
+        stop(server, libc::SIGINT);
     });
 }
 
@@ -84,7 +107,7 @@ fn websocket_echoes_over_tls() {
         let server = start("websocket", &["--tls", &certificate, &key]);
         let stream = TcpStream::connect(server.addr).await.unwrap();
         assert_echoes(identity.connect(stream).await.unwrap()).await;
-        server.stop();
+        stop(server, libc::SIGTERM);
     });
 }
 

@@ -12,12 +12,20 @@ use futures_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use futures_rustls::{TlsAcceptor, TlsConnector, client};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
-use runtime::compat::{HyperExecutor, HyperIo, HyperTimer};
+use runtime::compat::{HyperExecutor, HyperStream, HyperTimer};
 use runtime::net::{TcpListener, TcpStream};
 use runtime::{Task, spawn};
 
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + 'static> Stream for T {}
+
+pub trait Io: hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static {}
+impl<T: hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static> Io for T {}
+
+pub fn buffered(stream: impl Stream) -> HyperStream {
+    let (reader, writer) = runtime::stream::split(stream);
+    HyperStream::new(reader, writer)
+}
 
 pub async fn tcp_pair() -> (TcpStream, TcpStream) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -59,13 +67,13 @@ pub fn app() -> Router {
 }
 
 /// Serves `app` over whichever version of HTTP the client speaks, until the task is dropped.
-pub fn serve(stream: impl Stream, app: Router) -> Task<Result<(), String>> {
+pub fn serve(stream: impl Io, app: Router) -> Task<Result<(), String>> {
     spawn(async move {
         let mut builder = auto::Builder::new(HyperExecutor);
         builder.http1().timer(HyperTimer);
         let service = TowerToHyperService::new(app);
-        let served = builder.serve_connection_with_upgrades(HyperIo::new(stream), service).await;
-        served.map_err(|error| error.to_string())
+        let served = builder.serve_connection_with_upgrades(stream, service).await;
+        served.map_err(|error| format!("{error:?}"))
     })
 }
 
@@ -73,5 +81,5 @@ pub fn serve(stream: impl Stream, app: Router) -> Task<Result<(), String>> {
 pub async fn serve_one_client(app: Router) -> (SocketAddr, Task<Result<(), String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
-    (address, spawn(async move { serve(listener.accept().await.unwrap().0, app).await }))
+    (address, spawn(async move { serve(buffered(listener.accept().await.unwrap().0), app).await }))
 }

@@ -3,9 +3,14 @@
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::Bytes;
+use axum::routing::{get, post};
 use futures::AsyncWriteExt;
 use futures::future::join_all;
 use http_body_util::{BodyExt, Full};
@@ -18,10 +23,10 @@ use runtime::compat::{HyperExecutor, HyperIo, HyperTimer};
 use runtime::net::{TcpStream, UnixStream};
 use runtime::{spawn, time};
 
-use crate::fixtures::{Identity, Stream, app, serve, serve_one_client, tcp_pair};
+use crate::fixtures::{Identity, Io, Stream, app, buffered, serve, serve_one_client, tcp_pair};
 use crate::support::{in_virtual_time, on_every_backend, pattern};
 
-const SIZES: [usize; 5] = [0, 1, 8192, 65_537, 3 << 20];
+const SIZES: [usize; 5] = [0, 1, 8192, 65_537, 1 << 20];
 
 fn echo_request(len: usize) -> Request<Full<Bytes>> {
     Request::post("http://localhost/echo").body(pattern(len).into()).unwrap()
@@ -32,9 +37,9 @@ async fn body(response: Response<Incoming>) -> Bytes {
     response.collect().await.unwrap().to_bytes()
 }
 
-async fn echoes_over_http1(client: impl Stream, server: impl Stream) {
+async fn echoes_over_http1(client: impl Io, server: impl Io) {
     let server = serve(server, app());
-    let (mut sender, connection) = http1::handshake(HyperIo::new(client)).await.unwrap();
+    let (mut sender, connection) = http1::handshake(client).await.unwrap();
     let connection = spawn(connection);
     for len in SIZES {
         sender.ready().await.unwrap();
@@ -46,16 +51,22 @@ async fn echoes_over_http1(client: impl Stream, server: impl Stream) {
     server.await.unwrap();
 }
 
-async fn echoes_over_http2(client: impl Stream, server: impl Stream) {
-    let _server = serve(server, app());
-    let (sender, connection) = http2::handshake(HyperExecutor, HyperIo::new(client)).await.unwrap();
-    let _connection = spawn(connection);
+async fn echoes_over_http2(client: impl Io, server: impl Io) {
+    let server = serve(server, app());
+    let (sender, connection) = http2::handshake(HyperExecutor, client).await.unwrap();
+    let connection = spawn(connection);
     let exchange = async |len| {
         let response = sender.clone().send_request(echo_request(len)).await.unwrap();
         assert_eq!(response.version(), Version::HTTP_2);
         assert!(body(response).await == pattern(len), "{len} bytes came back changed");
     };
     join_all(SIZES.into_iter().chain(100..150).map(exchange)).await;
+    drop(sender);
+    connection.await.unwrap();
+    // The client does not wait for the server's own GOAWAY, which may so find it gone.
+    if let Err(error) = server.await {
+        assert!(error.contains("BrokenPipe"), "{error}");
+    }
 }
 
 #[test]
@@ -76,36 +87,73 @@ fn hypers_client_gets_a_page_from_axum() {
     });
 }
 
-#[test]
-fn http1_keeps_a_connection_alive_over_bodies_of_every_size() {
-    on_every_backend(async || {
-        let (client, server) = tcp_pair().await;
-        echoes_over_http1(client, server).await;
-        let (client, server) = UnixStream::pair().unwrap();
-        echoes_over_http1(client, server).await;
-    });
+/// Runs both versions of HTTP through both adapters, each on a fresh `pair` of streams.
+async fn echoes_in_every_way<C: Stream, S: Stream>(pair: impl AsyncFn() -> (C, S)) {
+    let (client, server) = pair().await;
+    echoes_over_http1(HyperIo::new(client), buffered(server)).await;
+    let (client, server) = pair().await;
+    echoes_over_http1(buffered(client), HyperIo::new(server)).await;
+    let (client, server) = pair().await;
+    echoes_over_http2(HyperIo::new(client), buffered(server)).await;
+    let (client, server) = pair().await;
+    echoes_over_http2(buffered(client), HyperIo::new(server)).await;
 }
 
 #[test]
-fn http2_carries_many_streams_at_once() {
-    on_every_backend(async || {
-        let (client, server) = tcp_pair().await;
-        echoes_over_http2(client, server).await;
-    });
+fn bodies_of_every_size_come_back_over_tcp() {
+    on_every_backend(async || echoes_in_every_way(tcp_pair).await);
 }
 
 #[test]
-fn both_versions_work_over_tls() {
+fn bodies_of_every_size_come_back_over_unix_sockets() {
+    on_every_backend(async || echoes_in_every_way(async || UnixStream::pair().unwrap()).await);
+}
+
+#[test]
+fn bodies_of_every_size_come_back_over_tls() {
     let identity = Identity::new();
     let tls_pair = async || {
         let (client, server) = tcp_pair().await;
         futures::try_join!(identity.connect(client), identity.acceptor().accept(server)).unwrap()
     };
+    on_every_backend(async || echoes_in_every_way(&tls_pair).await);
+}
+
+#[test]
+fn a_reply_that_leaves_an_upload_unread_arrives_whole() {
+    const REPLY: usize = 500_000;
     on_every_backend(async || {
-        let (client, server) = tls_pair().await;
-        echoes_over_http1(client, server).await;
-        let (client, server) = tls_pair().await;
-        echoes_over_http2(client, server).await;
+        let (mut client, server) = tcp_pair().await;
+        let app = Router::new().route("/", post(async || vec![b'x'; REPLY]));
+        let _server = serve(buffered(server), app);
+        // More than the sockets hold, so the client gets to read only if the server discards it.
+        let upload = vec![0; 32 << 20];
+        let head = format!("POST / HTTP/1.1\r\ncontent-length: {}\r\n\r\n", upload.len());
+        client.write_all(head.as_bytes()).await.unwrap();
+        client.write_all(&upload).await.unwrap();
+        let mut reply = String::new();
+        client.read_to_string(&mut reply).await.unwrap();
+        assert_eq!(reply.split_once("\r\n\r\n").unwrap().1.len(), REPLY);
+    });
+}
+
+#[test]
+fn replies_to_pipelined_requests_wait_for_the_client_to_read() {
+    in_virtual_time(async || {
+        let (mut client, server) = UnixStream::pair().unwrap();
+        let answered = Arc::new(AtomicUsize::new(0));
+        let count = answered.clone();
+        let page = async move || format!("{:32000}", count.fetch_add(1, SeqCst));
+        let _server = serve(buffered(server), Router::new().route("/", get(page)));
+        client.write_all(&b"GET / HTTP/1.1\r\n\r\n".repeat(400)).await.unwrap();
+        // The virtual clock moves only once the server can do no more.
+        time::sleep(Duration::from_secs(1)).await;
+        assert!((1..100).contains(&answered.load(SeqCst)), "{answered:?}");
+
+        client.write_all(b"GET / HTTP/1.1\r\nconnection: close\r\n\r\n").await.unwrap();
+        let mut replies = String::new();
+        client.read_to_string(&mut replies).await.unwrap();
+        assert_eq!(replies.matches("200 OK").count(), 401);
     });
 }
 
@@ -141,8 +189,8 @@ fn a_header_that_never_ends_times_out_on_the_loops_clock() {
         let (mut client, server) = UnixStream::pair().unwrap();
         client.write_all(b"GET / HTTP/1.1\r\nHost: loc").await.unwrap();
         let start = time::now();
-        let error = serve(server, app()).await.unwrap_err();
-        assert!(error.contains("timeout"), "{error}");
+        let error = serve(buffered(server), app()).await.unwrap_err();
+        assert!(error.contains("HeaderTimeout"), "{error}");
         assert_eq!((time::now() - start).as_secs(), 30);
     });
 }

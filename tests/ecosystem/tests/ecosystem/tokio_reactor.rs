@@ -56,6 +56,6 @@ fn dropping_the_wait_cancels_the_request() {
         let request = Box::pin(fetch(client.clone(), format!("http://{address}/")));
         assert!(matches!(select(request, Box::pin(asked.notified())).await, Either::Right(_)));
         let error = server.await.unwrap_err();
-        assert!(error.contains("closed before message completed"), "{error}");
+        assert!(error.contains("IncompleteMessage"), "{error}");
     });
 }

@@ -13,7 +13,7 @@ use hyper::{StatusCode, header};
 use runtime::compat::HyperIo;
 use runtime::spawn;
 
-use crate::fixtures::{Stream, serve, tcp_pair};
+use crate::fixtures::{Stream, buffered, serve, tcp_pair};
 use crate::support::{on_every_backend, pattern};
 
 /// Checks that the server at the other end of `stream` echoes, answers a ping and closes in order.
@@ -57,8 +57,14 @@ async fn echo(request: Request) -> Result<(), Box<dyn std::error::Error>> {
 #[test]
 fn an_axum_route_upgrades_to_a_websocket() {
     on_every_backend(async || {
+        let app = Router::new().route("/", get(upgrade));
         let (client, server) = tcp_pair().await;
-        let server = serve(server, Router::new().route("/", get(upgrade)));
+        let server = serve(HyperIo::new(server), app.clone());
+        assert_echoes(client).await;
+        server.await.unwrap();
+
+        let (client, server) = tcp_pair().await;
+        let server = serve(buffered(server), app);
         assert_echoes(client).await;
         server.await.unwrap();
     });
