@@ -198,6 +198,19 @@ fn input_is_discarded_for_a_bounded_time() {
 }
 
 #[test]
+fn a_failure_to_close_is_reported_unless_the_peer_only_left_first() {
+    on_every_backend(async || {
+        for (error, reports) in [(ErrorKind::StorageFull, 1), (ErrorKind::BrokenPipe, 0)] {
+            let (seen, sink) = (exceptions(), Recorder::default());
+            sink.0.borrow_mut().close_error = Some(error);
+            StreamWriter::new(sink.clone()).write("all").await.unwrap();
+            ticks(2).await;
+            assert_eq!((sink.flushed(), seen.borrow().len()), (b"all".to_vec(), reports));
+        }
+    });
+}
+
+#[test]
 fn abort_resets_and_reports_nothing() {
     on_every_backend(async || {
         let (mut reader, mut writer, far) = over_tcp().await;

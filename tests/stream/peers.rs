@@ -109,6 +109,7 @@ pub struct Record {
     pub writes: Vec<Vec<u8>>,
     pub flushed: usize,
     pub is_closed: bool,
+    pub close_error: Option<ErrorKind>,
     /// What the next writes do: take at most so many bytes, wait a turn (`Ok(0)`), or fail.
     pub script: VecDeque<Result<usize, ErrorKind>>,
 }
@@ -144,7 +145,8 @@ impl AsyncWrite for Recorder {
 
     fn poll_close(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.0.borrow_mut().is_closed = true;
-        self.poll_flush(cx)
+        let error = self.0.borrow().close_error;
+        error.map_or_else(|| self.poll_flush(cx), |kind| Poll::Ready(Err(kind.into())))
     }
 }
 

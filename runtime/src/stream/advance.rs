@@ -14,8 +14,11 @@ impl State {
     /// Does all that can be done now: sends, ends the output, discards input, closes.
     pub(super) fn poll_advance(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Poll::Ready(Err(error)) = self.poll_send(cx) {
+            // A peer that took everything and left before the end was sent has lost nothing.
+            let peer_left =
+                matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset);
             self.fail_output(error);
-            self.unreported = true;
+            self.unreported |= !peer_left;
         }
         if self.outbox.len() <= self.low_water as usize {
             self.paused = false;
