@@ -1,9 +1,10 @@
 //! Calls that take a path. Each comes after the writes that a `File` has accepted for that path.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
+use std::sync::mpsc;
 
-use super::offload::{pool, to_completion};
+use super::offload::{CHUNK, pool, to_completion};
 use super::writer::catch_up;
 use crate::error::Context;
 
@@ -24,8 +25,15 @@ pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 /// goes to the loop's exception handler.
 pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
     catch_up(path.as_ref()).await;
-    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
-    to_completion(cannot("write", &path), move || std::fs::write(path, contents)).await
+    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref());
+    let (sender, chunks) = mpsc::channel::<Vec<u8>>();
+    let written = to_completion(cannot("write", &path), move || {
+        let mut file = std::fs::File::create(path)?;
+        chunks.iter().try_for_each(|chunk| file.write_all(&chunk))
+    });
+    // The thread writes the first chunks while the rest are copied. If it stops, `written` says why.
+    let _ = contents.chunks(CHUNK).try_for_each(move |chunk| sender.send(chunk.to_vec()));
+    written.await
 }
 
 pub(super) async fn on_thread<T: Send + 'static>(

@@ -40,11 +40,12 @@ pub(super) fn abandoned() -> io::Error {
     io::Error::new(io::ErrorKind::TimedOut, "not finished within the loop's close limit")
 }
 
-/// Runs `change` on a thread, whatever becomes of the caller. `failure` opens any error's message.
-pub(super) async fn to_completion(
+/// Starts `change` on a thread now, and sees it through whatever becomes of the caller. `failure`
+/// opens any error's message.
+pub(super) fn to_completion(
     failure: String,
     change: impl FnOnce() -> io::Result<()> + Send + 'static,
-) -> io::Result<()> {
+) -> impl Future<Output = io::Result<()>> {
     /// Reports an error when the last of the caller and the cleanup task has gone without it.
     struct Outcome(Option<io::Result<()>>, String);
 
@@ -67,7 +68,7 @@ pub(super) async fn to_completion(
         outcome.0 = Some(call.await);
         drop(sender.try_send(outcome));
     });
-    receiver.recv().await.ok_or_else(abandoned)?.take()
+    async move { receiver.recv().await.ok_or_else(abandoned)?.take() }
 }
 
 /// A descriptor that threads can share, and what errors call it.
