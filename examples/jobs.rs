@@ -1,5 +1,7 @@
 //! Runs the shell commands on its input, one a line, in parallel. Each one's output is printed in
 //! one piece when it ends. Exits with 1 if any failed, and with 2 for a failure of its own.
+//!
+//! A running job takes two descriptors, so `ulimit -n` bounds `-j`.
 
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};

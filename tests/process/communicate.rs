@@ -124,7 +124,7 @@ fn a_failing_reader_never_looks_like_the_end_of_the_input() {
         let mut child = piped(&mut Command::shell("while read _; do :; done; echo complete"));
         child.feed(Cursor::new("a part\n").chain(broken.into_async_read())).unwrap();
         let error = child.finish().await.unwrap_err();
-        assert!(error.to_string().contains("cannot read the input for `/bin/sh"), "{error}");
+        assert!(error.to_string().contains("cannot read the input for `while read"), "{error}");
         assert!(error.to_string().ends_with("disk on fire"), "{error}");
         assert_eq!(error.output().unwrap().stdout, b"");
     });

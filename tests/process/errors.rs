@@ -108,3 +108,16 @@ fn an_error_survives_a_trip_through_io_error() {
     assert!(error.to_string().contains("exited with status 1"));
     assert_eq!(Error::from(error).output().unwrap().stdout, b"kept\n");
 }
+
+#[test]
+fn a_command_is_shown_on_one_line_as_it_would_be_typed() {
+    let error = failure(Command::new("false").args(["it's", "", "two\nlines", "a=b"]));
+    assert_eq!(error.to_string(), r"`false 'it'\''s' '' 'two\nlines' a=b` exited with status 1");
+    let error = failure(&mut Command::shell("true && exit 2"));
+    assert_eq!(error.to_string(), "`true && exit 2` exited with status 2");
+}
+
+#[test]
+fn a_script_is_never_taken_for_an_option_of_the_shell() {
+    assert_eq!(failure(&mut Command::shell("-e")).output().unwrap().status.code(), Some(127));
+}

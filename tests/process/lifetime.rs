@@ -1,4 +1,4 @@
-//! Dropping, detaching and reaping; process groups; and the ways of seeing an exit.
+//! Dropping, detaching and reaping, and process groups.
 
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
@@ -6,10 +6,10 @@ use std::os::unix::process::ExitStatusExt;
 use futures::io::AsyncReadExt;
 use runtime::block_on;
 use runtime::io::Async;
-use runtime::process::{Command, Stdio};
+use runtime::process::Command;
 use runtime::signal::Signal;
 
-use crate::support::{in_own_process, on_every_backend, on_every_path};
+use crate::support::{on_every_backend, on_every_path};
 use crate::{Gate, HOUR, is_dead, next_pid, next_text, piped, state, until};
 
 const WITH_GRANDCHILD: &str = "sleep 100 & echo $!; wait";
@@ -169,70 +169,5 @@ fn our_own_group_is_never_signalled_in_place_of_the_childs() {
         let error = child.signal_group(Signal::CONT).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
         assert!(error.to_string().contains("`process_group()`"), "{error}");
-    });
-}
-
-#[test]
-#[allow(unsafe_code)]
-fn a_status_that_the_kernel_discarded_is_a_clear_error() {
-    in_own_process(|| {
-        // SAFETY: ignoring a signal installs no code.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
-        let error = block_on(async { Command::new("true").output().await }).unwrap_err();
-        assert!(error.to_string().contains("SIGCHLD is ignored"), "{error}");
-    });
-}
-
-/// Waits for a child that is certain to be still running when the wait begins.
-async fn wait_for_a_running_child(before_waiting: impl FnOnce()) {
-    let mut child = Command::shell("read _; exit 7").stdin(Stdio::piped()).spawn().unwrap();
-    let stdin = child.stdin.take();
-    before_waiting();
-    let mut waiting = std::pin::pin!(child.wait());
-    assert!(futures::poll!(&mut waiting).is_pending());
-    drop(stdin);
-    assert_eq!(waiting.await.unwrap().code(), Some(7));
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn exits_are_seen_where_a_sandbox_refuses_pidfd_open() {
-    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
-    in_own_process(|| {
-        let step = |code: u32, k, jf| libc::sock_filter { code: code as u16, jt: 0, jf, k };
-        let mut steps = [
-            step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-            step(BPF_JMP | BPF_JEQ, libc::SYS_pidfd_open as u32, 1),
-            step(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
-            step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-        ];
-        let filter = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
-        // SAFETY: `filter` outlives the call that reads it, and the other calls take no pointers.
-        unsafe {
-            assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-            assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &filter), 0);
-            assert_eq!(libc::syscall(libc::SYS_pidfd_open, libc::getpid(), 0), -1);
-        }
-        on_every_backend(async || wait_for_a_running_child(|| {}).await);
-    });
-}
-
-#[test]
-#[allow(unsafe_code)]
-fn exits_are_seen_with_no_descriptor_to_spare() {
-    in_own_process(|| {
-        let limit = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
-        // SAFETY: `limit` is valid for reading.
-        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
-        on_every_backend(async || {
-            let mut hoard = Vec::new();
-            let open = || std::fs::File::open("/dev/null").ok();
-            wait_for_a_running_child(|| hoard.extend(std::iter::from_fn(open))).await;
-
-            hoard.extend(std::iter::from_fn(open));
-            let error = Command::new("true").output().await.unwrap_err();
-            assert!(error.to_string().starts_with("cannot run `true`: "), "{error}");
-        });
     });
 }

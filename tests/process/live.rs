@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::io::Cursor;
 use proptest::prelude::*;
-use runtime::process::{Capture, Child, Command, Reason, Source, Stdio};
+use runtime::process::{Capture, Child, Command, Piece, Reason, Source, Stdio};
 use runtime::time::timeout;
 
 use crate::support::{on_every_backend, on_every_path, pattern, seeded};
@@ -154,6 +154,18 @@ fn a_flood_starves_neither_the_other_stream_nor_timers() {
         let forever = async { while child.next_line().await.unwrap().is_some() {} };
         assert!(timeout(Duration::from_millis(10), forever).await.is_err());
     });
+}
+
+#[test]
+fn a_bad_byte_anywhere_in_a_piece_is_replaced_in_its_text() {
+    for len in 1..80 {
+        for at in 0..len {
+            let mut bytes = vec![b'a'; len];
+            bytes[at] = 0x80;
+            let text = Piece { source: Source::Stdout, bytes: &bytes }.text();
+            assert_eq!(text, String::from_utf8_lossy(&bytes));
+        }
+    }
 }
 
 proptest! {

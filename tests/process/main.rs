@@ -8,6 +8,7 @@ mod communicate;
 mod errors;
 mod examples;
 mod lifetime;
+mod limits;
 mod live;
 mod pipelines;
 mod timeouts;

@@ -1,12 +1,13 @@
 //! The builder of a command: std's, with a timeout, a group and a choice of what to capture.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use super::capture::Capture;
 use super::child::Child;
+use super::diagnose::SHELL;
 use super::error::Error;
 use super::job::Grouping;
 use super::launch::{Defaults, Options, launch};
@@ -41,8 +42,12 @@ impl Command {
     /// A command that runs `script` with `/bin/sh`. Further arguments become `$1`, `$2` and so on,
     /// which is the safe way to pass it data.
     pub fn shell(script: impl AsRef<OsStr>) -> Self {
-        let mut command = Self::new("/bin/sh");
-        command.args(["-c", "--"]).arg(script).arg("sh");
+        // A space keeps the script from being taken for an option. Not every `sh` accepts `--`.
+        let is_like_option = matches!(script.as_ref().as_encoded_bytes(), [b'-' | b'+', ..]);
+        let mut line = OsString::from(if is_like_option { " " } else { "" });
+        line.push(script);
+        let mut command = Self::new(SHELL);
+        command.arg("-c").arg(line).arg("sh");
         command
     }
 

@@ -1,48 +1,48 @@
 //! Puts a command, and a failure to start it, into words. The system gives the same "not found" for
 //! a missing program, directory and interpreter, so after a failure we look for ourselves.
 
+use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
+use std::iter;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::error::{Error, Reason};
 
+pub(super) const SHELL: &str = "/bin/sh";
+
 /// The command on one line, quoted as for a shell, and cut short if it is very long. The
 /// environment is left out, because it often holds secrets.
 pub(super) fn command_line(command: &Command) -> String {
     const MAX_LEN: usize = 400;
 
-    let mut line = String::new();
-    push_quoted(&mut line, command.get_program());
-    for arg in command.get_args() {
-        line.push(' ');
-        push_quoted(&mut line, arg);
-        if line.len() > MAX_LEN {
-            line.truncate(line.floor_char_boundary(MAX_LEN));
-            line.push('…');
-            break;
+    let words: Vec<&OsStr> = iter::once(command.get_program()).chain(command.get_args()).collect();
+    let mut line = match words[..] {
+        [shell, flag, script, name] if [shell, flag, name] == [SHELL, "-c", "sh"] => {
+            script.to_string_lossy().into_owned()
         }
+        _ => words.into_iter().map(quoted).collect::<Vec<_>>().join(" "),
+    };
+    if line.len() > MAX_LEN {
+        line.truncate(line.floor_char_boundary(MAX_LEN));
+        line.push('…');
+    }
+    if line.contains(char::is_control) {
+        let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+        line = line.chars().map(shown).collect();
     }
     line
 }
 
-fn push_quoted(line: &mut String, word: &OsStr) {
+fn quoted(word: &OsStr) -> Cow<'_, str> {
     let word = word.to_string_lossy();
     if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "%+,-./:=@_".contains(c)) {
-        return line.push_str(&word);
+        return word;
     }
-    line.push('\'');
-    for c in word.chars() {
-        match c {
-            '\'' => line.push_str(r"'\''"),
-            c if c.is_control() => line.extend(c.escape_debug()),
-            c => line.push(c),
-        }
-    }
-    line.push('\'');
+    format!("'{}'", word.replace('\'', r"'\''")).into()
 }
 
 /// Works out why spawning `command` gave `error`.
