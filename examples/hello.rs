@@ -1,4 +1,4 @@
-//! The book's first program: tells each client the time in the zones that it names.
+//! The book's first program: a server that passes each line through a subprocess.
 
 // ANCHOR: all
 use std::io;
@@ -8,12 +8,12 @@ use runtime::process::Command;
 use runtime::server::{Server, Shutdown};
 use runtime::stream::{StreamReader, StreamWriter};
 
-async fn tell_time(mut reader: StreamReader, mut writer: StreamWriter) -> io::Result<()> {
-    while let Some(zone) = reader.read_line().await? {
-        let mut date = Command::new("date");
-        let output =
-            date.env("TZ", zone).timeout(Duration::from_secs(5)).output().await?.check()?;
-        writer.write(output.stdout).await?;
+async fn shout(mut reader: StreamReader, mut writer: StreamWriter) -> io::Result<()> {
+    while let Some(line) = reader.read_line().await? {
+        let mut tr = Command::new("tr");
+        tr.args(["a-z", "A-Z"]).timeout(Duration::from_secs(60));
+        let output = tr.communicate(line.as_bytes()).await?.check()?;
+        writer.write_line(output.stdout).await?;
     }
     Ok(())
 }
@@ -26,7 +26,7 @@ fn main() -> io::Result<()> {
             .shutdown_on(&Shutdown::on_signals()?)
             .grace_period(Duration::from_secs(1));
         println!("listening on {}", server.local_addr()?);
-        server.serve(tell_time).await
+        server.serve(shout).await
     })
 }
 // ANCHOR_END: all

@@ -34,11 +34,11 @@ fn a_timeout_cancels_the_tree_as_shown() {
 }
 
 #[test]
-fn the_first_program_tells_the_time() {
+fn the_first_program_shouts() {
     let server = support::ExampleServer::start("hello", &["127.0.0.1:0"]);
     let mut client = TcpStream::connect(server.addr).unwrap();
-    client.write_all(b"ABC3\r\n").unwrap();
+    client.write_all(b"one\r\ntwo").unwrap();
     client.shutdown(Shutdown::Write).unwrap();
-    assert!(io::read_to_string(client).unwrap().contains("ABC"));
+    assert_eq!(io::read_to_string(client).unwrap(), "ONE\nTWO\n");
     server.stop();
 }
