@@ -21,7 +21,7 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, Version, server};
 use runtime::compat::{HyperExecutor, HyperIo, HyperTimer};
 use runtime::net::{TcpStream, UnixStream};
-use runtime::{spawn, time};
+use runtime::{EventLoop, spawn, time};
 
 use crate::fixtures::{Identity, Io, Stream, app, buffered, serve, serve_one_client, tcp_pair};
 use crate::support::{in_virtual_time, on_every_backend, pattern};
@@ -154,6 +154,26 @@ fn replies_to_pipelined_requests_wait_for_the_client_to_read() {
         let mut replies = String::new();
         client.read_to_string(&mut replies).await.unwrap();
         assert_eq!(replies.matches("200 OK").count(), 401);
+    });
+}
+
+#[test]
+fn an_axum_handler_can_sleep_and_await_work_that_is_not_send() {
+    on_every_backend(async || {
+        let remote = EventLoop::current().remote();
+        let handler = async move || {
+            time::sleep(Duration::from_millis(1)).await;
+            remote
+                .spawn(async || spawn(async { Rc::new("local") }).await.to_string())
+                .await
+                .unwrap()
+        };
+        let (mut client, server) = tcp_pair().await;
+        let _server = serve(buffered(server), Router::new().route("/", get(handler)));
+        client.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+        let mut reply = String::new();
+        client.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.ends_with("\r\n\r\nlocal"), "{reply}");
     });
 }
 
