@@ -17,6 +17,12 @@ use crate::{Caller, SECOND};
 /// How much the server may grow. The hostile clients offer it far more.
 const MEMORY_BOUND: usize = 12 << 20;
 
+impl Caller {
+    fn reset(self) {
+        socket2::SockRef::from(self.socket()).set_linger(Some(Duration::ZERO)).unwrap();
+    }
+}
+
 struct Watched {
     server: ExampleServer,
     log: fs::File,

@@ -105,8 +105,4 @@ impl Caller {
         let chunks = (0..).take_while(|_| self.socket().write_all(chunk).is_ok());
         assert!(chunks.take(1 + (256 << 20) / chunk.len()).count() * chunk.len() < 256 << 20);
     }
-
-    fn reset(self) {
-        socket2::SockRef::from(self.socket()).set_linger(Some(Duration::ZERO)).unwrap();
-    }
 }
