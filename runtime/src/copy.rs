@@ -18,7 +18,7 @@ use crate::EventLoop;
 use crate::stream::socket::Socket;
 use crate::time::{now, sleep, timeout};
 
-/// Copies from `reader` to `writer` until the input ends, flushes, and says how many bytes that was.
+/// Copies from `reader` to `writer` until the input ends, flushes, and gives the number of bytes.
 ///
 /// Between two [`TcpStream`](crate::net::TcpStream)s or [`UnixStream`](crate::net::UnixStream)s on
 /// Linux, bulk data is spliced and never enters this process. Telling sockets from other types is

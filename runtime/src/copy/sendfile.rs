@@ -25,7 +25,7 @@ const STEP: usize = 4 * CHUNK;
 ///
 /// On Linux they never enter this process if `writer` is a socket or a [`StreamWriter`] over one.
 /// They follow what was written before, and the file's own position does not move. The file is read
-/// on the loop's thread, so one that is not in the page cache holds up the loop while the disk works.
+/// on the loop's thread, so one that is not in the page cache holds up the loop meanwhile.
 ///
 /// # Errors
 /// Reading or writing failed, or, as [`ErrorKind::UnexpectedEof`], the range has an end and the

@@ -1,4 +1,4 @@
-//! What a stream reads from and writes to. Sockets are held as they are, and anything else is boxed.
+//! What a stream reads from and writes to. Sockets are held as they are; all else is boxed.
 
 use std::any::Any;
 use std::pin::Pin;

@@ -142,8 +142,8 @@ impl StreamReader {
     }
 
     // ANCHOR: piece
-    /// Fills the buffer until it starts with a whole piece, which ends in `delimiter` or in `prefix`
-    /// and `delimiter`. Takes nothing.
+    /// Fills the buffer until it starts with a whole piece, which ends in `delimiter` or in
+    /// `prefix` and `delimiter`. Takes nothing.
     #[inline]
     fn poll_piece(
         &mut self,
