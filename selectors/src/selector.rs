@@ -194,6 +194,14 @@ impl<F, T> Selector<F, T> {
     }
     // ANCHOR_END: select
 
+    /// Lets [`select`](Self::select) stop at `most` entries, at least one, which bounds the work and
+    /// the memory of a round. Keys that are left out come first in the next.
+    ///
+    /// Only epoll does so. The other back ends go on listing all that is ready.
+    pub fn limit_batch(&mut self, most: usize) {
+        self.poller.limit_batch(most.max(1));
+    }
+
     /// The key of `fd`, if it is registered.
     #[inline]
     pub fn get_key(&self, fd: RawFd) -> Option<&SelectorKey<F, T>> {

@@ -4,7 +4,7 @@
 mod bytes;
 mod to_end;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::rc::{Rc, Weak};
@@ -51,7 +51,17 @@ struct Source<T> {
     fd: RawFd,
     calls: Cell<Calls>,
     /// The reactor that it last waited in.
-    home: RefCell<Weak<Reactor>>,
+    home: Cell<Weak<Reactor>>,
+}
+
+impl<T> Source<T> {
+    #[inline]
+    fn with_home<R>(&self, look: impl FnOnce(&Weak<Reactor>) -> R) -> R {
+        let home = self.home.take();
+        let seen = look(&home);
+        self.home.set(home);
+        seen
+    }
 }
 
 impl<T: AsFd> AsFd for Source<T> {
@@ -75,7 +85,7 @@ impl<T: AsFd + 'static> Async<T> {
     /// Wraps a descriptor that is non-blocking already. One that is not would block the loop.
     pub fn new_nonblocking(io: T) -> Self {
         let (fd, calls) = (io.as_fd().as_raw_fd(), Cell::new(Calls::Socket));
-        Self { source: Rc::new(Source { io, fd, calls, home: RefCell::default() }) }
+        Self { source: Rc::new(Source { io, fd, calls, home: Cell::default() }) }
     }
 
     /// The wrapped value.
@@ -195,7 +205,7 @@ impl<T: AsFd + 'static> Async<T> {
     #[inline]
     fn wait(&self, cx: &Context<'_>, direction: Direction, id: WaiterId) -> io::Result<()> {
         let reactor = Reactor::current().ok_or_else(|| io::Error::other(NO_LOOP))?;
-        if !ptr::eq(self.source.home.borrow().as_ptr(), &*reactor) {
+        if !ptr::eq(self.source.with_home(Weak::as_ptr), &*reactor) {
             self.move_to(Rc::downgrade(&reactor));
         }
         let source = (self.source.fd, || self.source.clone() as _);
@@ -233,7 +243,7 @@ impl<T: AsFd> Waiter<'_, T> {
 impl<T: AsFd> Drop for Waiter<'_, T> {
     fn drop(&mut self) {
         let source = &self.io.source;
-        let home = if self.has_waited { source.home.borrow().upgrade() } else { None };
+        let home = if self.has_waited { source.with_home(Weak::upgrade) } else { None };
         if let Some(reactor) = home {
             reactor.stop_waiting(source.fd, self.direction, self.id());
         }

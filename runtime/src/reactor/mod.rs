@@ -66,6 +66,10 @@ impl AsFd for SharedWakeup {
     }
 }
 
+/// Replies wait for the end of their tick, so a tick that served every client of a large server
+/// would hold all their buffers at once, and keep the first waiting for the last.
+const MOST_EVENTS_PER_TICK: usize = 256;
+
 pub(crate) struct Reactor {
     selector: RefCell<Selector>,
     ready: RefCell<Ready>,
@@ -76,6 +80,7 @@ pub(crate) struct Reactor {
 impl Reactor {
     pub(crate) fn new(backend: Option<Backend>, wakeup: Arc<Wakeup>) -> io::Result<Self> {
         let mut selector = backend.map_or_else(Selector::new, Selector::with_backend)?;
+        selector.limit_batch(MOST_EVENTS_PER_TICK);
         selector.register(Rc::new(SharedWakeup(wakeup.clone())), EVENT_READ, Sides::default())?;
         let (selector, ready) = (RefCell::new(selector), RefCell::default());
         Ok(Self { selector, ready, wakeup, selects: Cell::new(0) })

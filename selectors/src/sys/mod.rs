@@ -55,6 +55,10 @@ pub trait Poller: Send + Sync {
         timeout: Option<Duration>,
     ) -> io::Result<()>;
 
+    /// Allows `wait` to stop at `most` entries, which is not zero, if those that it leaves out come
+    /// first the next time.
+    fn limit_batch(&mut self, _most: usize) {}
+
     #[cfg(unix)]
     fn fileno(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
         None

@@ -168,3 +168,20 @@ fn a_hundred_sockets_are_listed_in_one_round() {
         assert_eq!(ready_now(&mut selector), expected);
     });
 }
+
+#[test]
+fn limited_batches_take_the_ready_keys_in_turn() {
+    on_every_backend(|backend| {
+        let pairs = [(); 6].map(|()| readable_pair());
+        let mut selector = open(backend);
+        selector.limit_batch(2);
+        for (socket, _) in &pairs {
+            selector.register(socket, EVENT_READ, ()).unwrap();
+        }
+        let rounds = [(); 3].map(|()| ready_now(&mut selector));
+        assert_eq!(rounds[0].len(), if backend == selectors::Backend::Epoll { 2 } else { 6 });
+        let seen: std::collections::BTreeSet<_> =
+            rounds.iter().flatten().map(|(fd, _)| fd).collect();
+        assert_eq!(seen.len(), 6);
+    });
+}

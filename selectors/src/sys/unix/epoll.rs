@@ -20,6 +20,8 @@ struct Epoll {
     /// zero.
     answers: Vec<epoll_event>,
     watched: usize,
+    /// The most answers to ask for. The kernel gives the others first the next time.
+    batch: usize,
     /// Whether `epoll_pwait2` (Linux 5.11) is there, which counts in nanoseconds where `epoll_wait`
     /// has milliseconds.
     precise: bool,
@@ -28,7 +30,13 @@ struct Epoll {
 pub fn open() -> io::Result<Box<dyn Poller>> {
     // SAFETY: the call takes no pointer, and the descriptor that it returns is new, so we own it.
     let epoll = unsafe { OwnedFd::from_raw_fd(check(libc::epoll_create1(libc::EPOLL_CLOEXEC))?) };
-    Ok(Box::new(Epoll { epoll, answers: Vec::with_capacity(8), watched: 0, precise: true }))
+    Ok(Box::new(Epoll {
+        epoll,
+        answers: Vec::with_capacity(8),
+        watched: 0,
+        batch: usize::MAX,
+        precise: true,
+    }))
 }
 
 impl Epoll {
@@ -46,8 +54,11 @@ impl Epoll {
     /// Has the kernel write into the spare capacity of `answers`, and returns how many it wrote.
     #[inline]
     fn ask(&mut self, timeout: Option<Duration>) -> io::Result<c_int> {
-        let (epoll, answers, room) =
-            (self.epoll.as_raw_fd(), self.answers.as_mut_ptr(), self.answers.capacity() as c_int);
+        let (epoll, answers, room) = (
+            self.epoll.as_raw_fd(),
+            self.answers.as_mut_ptr(),
+            self.answers.capacity().min(self.batch) as c_int,
+        );
         if let Some(timeout) = timeout.filter(|timeout| self.precise && !timeout.is_zero()) {
             // The kernel's own timespec, whose fields have 64 bits on every architecture.
             let timeout = [timeout.as_secs() as i64, i64::from(timeout.subsec_nanos())];
@@ -112,6 +123,10 @@ impl Poller for Epoll {
         Ok(())
     }
     // ANCHOR_END: wait
+
+    fn limit_batch(&mut self, most: usize) {
+        self.batch = most;
+    }
 
     fn fileno(&self) -> Option<BorrowedFd<'_>> {
         Some(self.epoll.as_fd())
