@@ -55,3 +55,24 @@ fn a_connection_that_is_cut_short_is_not_taken_for_a_clean_end() {
         assert_eq!(error.kind(), ErrorKind::UnexpectedEof);
     });
 }
+
+#[test]
+fn streams_over_tls_need_no_flush_and_close_with_a_true_end() {
+    let (identity, reply) = (Identity::new(), pattern(4 << 20));
+    on_every_backend(async || {
+        let (client, server) = tcp_pair().await;
+        let (client, server) =
+            try_join!(identity.connect(client), identity.acceptor().accept(server)).unwrap();
+        let serving = async {
+            let (mut reader, mut writer) = runtime::stream::split(server);
+            assert_eq!(reader.read_line().await?.unwrap(), "request");
+            writer.write(&reply).await
+        };
+        let (mut reader, mut writer) = runtime::stream::split(client);
+        writer.write_line("request").await.unwrap();
+        writer.write([b'x'; 100_000]).await.unwrap(); // Never read.
+        let mut received = Vec::new();
+        try_join!(serving, reader.read_to_end(&mut received)).unwrap();
+        assert!(received == reply);
+    });
+}
