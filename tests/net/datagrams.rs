@@ -188,6 +188,28 @@ fn a_sender_sleeps_while_the_unix_receiver_is_full_and_fails_when_it_closes() {
     });
 }
 
+/// Only Linux charges a sender for what its receivers have left unread.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stalled_unix_receiver_does_not_hold_up_a_datagram_for_another() {
+    on_every_path(async || {
+        let directory = tempfile::tempdir().unwrap();
+        let [stalled_path, path] = ["stalled", "slow"].map(|name| directory.path().join(name));
+        let _stalled = UnixDatagram::bind(&stalled_path).await.unwrap();
+        let slow = UnixDatagram::bind(&path).await.unwrap();
+        let sender = UnixDatagram::unbound().unwrap();
+        // Enough that the sender is not writable, and too little to stop it from sending.
+        let backlog = vec![0; sender.options().send_buffer_size().unwrap() / 3];
+        sender.send_to(&backlog, &stalled_path).await.unwrap();
+        while UnixDatagram::unbound().unwrap().get_ref().send_to(b"x", &path).is_ok() {}
+
+        let mut send = pin!(sender.send_to(b"last", &path));
+        assert_waits_calmly(&mut send).await;
+        while slow.get_ref().recv(&mut [0]).is_ok() {}
+        assert_eq!(send.await.unwrap(), 4);
+    });
+}
+
 proptest! {
     #![proptest_config(seeded(6))]
 

@@ -5,7 +5,9 @@ use std::future::poll_fn;
 use std::io;
 use std::os::unix::net::{self, SocketAddr};
 use std::path::Path;
+use std::pin::pin;
 
+use futures::future::{Either, select};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::backoff::Backoff;
@@ -122,28 +124,29 @@ impl UnixDatagram {
                 sent => return sent,
             }
             // The first pause is one turn of the loop: enough for a receiver that keeps up.
-            if !(stalled && self.wait_for_room(target).await?) {
-                backoff.pause().await;
+            match (stalled && sys::net::fast_path(is_portable()), target) {
+                (false, _) => backoff.pause().await,
+                (true, None) => self.io.writable().await?,
+                (true, Some(target)) => self.wait_for_room(target, &mut backoff).await,
             }
             stalled = true;
         }
     }
 
-    /// Waits until `target`, or else the peer, can be sent to. Gives `false` if no event tells.
+    /// Waits until `target` can be sent to or, where no event tells, for a pause.
     ///
-    /// Only a connected socket's readiness follows its receiver's queue. Any other is writable
-    /// all along, and waiting on it alone would spin. So a second socket connects, just to wait.
-    async fn wait_for_room(&self, target: Option<&SockAddr>) -> io::Result<bool> {
-        self.io.writable().await?;
-        if !sys::net::fast_path(is_portable()) {
-            return Ok(false);
-        }
-        let Some(target) = target else { return Ok(true) };
-        match Self::unbound() {
-            Ok(probe) if probe.options().connect(target).is_ok() => {
-                Ok(probe.io.writable().await.is_ok())
-            }
-            _ => Ok(false),
+    /// This socket's own readiness ignores the queue of `target`, so a second socket connects, just
+    /// to wait. And it counts what other receivers have left unread, so it may never come.
+    async fn wait_for_room(&self, target: &SockAddr, backoff: &mut Backoff) {
+        let (writable, pause) = (pin!(self.io.writable()), pin!(backoff.pause()));
+        let Either::Left((_, pause)) = select(writable, pause).await else { return };
+        let probed = async {
+            let probe = Self::unbound()?;
+            probe.options().connect(target)?;
+            probe.io.writable().await
+        };
+        if probed.await.is_err() {
+            pause.await;
         }
     }
 }
