@@ -1,9 +1,11 @@
 //! Memory and descriptors follow what is alive.
 
 use std::future::pending;
+use std::hint::black_box;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use futures::{AsyncReadExt, AsyncWriteExt, FutureExt, StreamExt, poll};
 use runtime::io::Async;
@@ -41,6 +43,24 @@ fn cancelled_timers_and_tasks_take_no_memory() {
             runtime::yield_now().await;
         };
         assert!(growth(spawn_and_cancel).await < 4096);
+    });
+}
+
+#[test]
+fn timers_cancelled_while_the_loop_is_not_running_take_no_memory() {
+    let event_loop = EventLoop::new().unwrap();
+    let before = bytes_in_use();
+    (0..10_000).for_each(|_| event_loop.call_later(HOUR, || {}).cancel());
+    assert!(bytes_in_use() - before < 4096);
+}
+
+#[test]
+fn a_large_task_gives_its_memory_back_when_it_ends() {
+    on(EventLoop::builder(), async || {
+        let large = async |bytes: [u8; 3000]| _ = black_box(bytes);
+        let before = bytes_in_use();
+        join_all((0..100).map(|_| spawn(large([0; 3000])))).await;
+        assert!(bytes_in_use() - before < 100 * 1000);
     });
 }
 

@@ -167,6 +167,21 @@ fn a_regular_file_is_always_ready() {
 }
 
 #[test]
+fn a_replaced_callbacks_source_is_let_go() {
+    with_every_loop(|event_loop| {
+        let ((near, mut far), log) = (socket_pair(), Log::new());
+        let near = Rc::new(near);
+        let (first, second) = (Rc::new(near.clone()), Rc::new(near));
+        event_loop.add_reader(&first, logger(&log, "first")).unwrap();
+        event_loop.add_reader(&second, logger(&log, "second")).unwrap();
+        assert_eq!(Rc::strong_count(&first), 1);
+        far.write_all(b"x").unwrap();
+        event_loop.run_once();
+        assert_eq!(log.take(), ["second"]);
+    });
+}
+
+#[test]
 fn a_callback_and_a_future_share_a_side() {
     on_every_backend(async || {
         let ((near, mut far), log, event_loop) = (socket_pair(), Log::new(), EventLoop::current());
