@@ -3,20 +3,20 @@
 mod pipes;
 mod relay;
 mod sendfile;
+mod survivor;
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use futures::{AsyncRead, AsyncWrite};
 
 use self::relay::{Failure, Relay};
 pub use self::sendfile::sendfile;
+use self::survivor::Survivor;
 use crate::EventLoop;
-use crate::stream::socket::Socket;
-use crate::time::{now, sleep, timeout};
+use crate::time::timeout;
 
 /// Copies from `reader` to `writer` until the input ends, flushes, and gives the number of bytes.
 ///
@@ -123,14 +123,15 @@ where
 {
     let limit = EventLoop::current().stall_limit();
     let Failure::Write(error) = failure else {
-        reset_after_delivery(Socket::of(sink), limit).await;
+        Survivor::new(sink).reset_after_delivery(limit).await;
         return failure.into();
     };
     // With any other error the send took the report of a reset, and a read of zero is no true end.
     let end_is_true = error.kind() == ErrorKind::BrokenPipe;
+    let mut survivor = Survivor::new(source);
     loop {
         let written = opposite.relay.written();
-        let passing = poll_fn(|cx| match end_is_true {
+        let passing = survivor.discarding(|cx, source| match end_is_true {
             true => opposite.poll(cx, sink, source),
             false => opposite.relay.poll_copy(cx, sink, source),
         });
@@ -138,27 +139,6 @@ where
             break;
         }
     }
-    reset_after_delivery(Socket::of(source), limit).await;
+    survivor.reset_after_delivery(limit).await;
     error
-}
-
-/// Waits until the peer has what was sent, or has taken nothing for `limit`, and arms a reset.
-async fn reset_after_delivery(socket: Option<Socket<'_>>, limit: Duration) {
-    /// The kernel has no event for an emptied queue.
-    const FIRST_PAUSE: Duration = Duration::from_millis(1);
-    const LONGEST_PAUSE: Duration = Duration::from_millis(200);
-    /// The time that the peer gets where the queue cannot be seen.
-    const BLIND_WAIT: Duration = Duration::from_secs(1);
-
-    let Some(socket @ Socket::Tcp(_)) = socket else { return };
-    let (mut queued, mut since, mut pause) = (socket.queued(), now(), FIRST_PAUSE);
-    let limit = if queued.is_some() { limit } else { limit.min(BLIND_WAIT) };
-    while queued != Some(0) && now() - since < limit {
-        sleep(pause).await;
-        pause = LONGEST_PAUSE.min(2 * pause);
-        if std::mem::replace(&mut queued, socket.queued()) != queued {
-            since = now();
-        }
-    }
-    socket.reset_on_close();
 }

@@ -100,6 +100,37 @@ fn an_early_reply_arrives_although_the_upload_fails() {
     on(EventLoop::builder().portable(), test);
 }
 
+/// Sends to an echo through a relay without reading, until all their buffers are full.
+async fn jammed() -> (TcpStream, Task<io::Result<(u64, u64)>>, Task<io::Result<u64>>) {
+    let (mut client, relay, server) = relayed().await;
+    let echo = spawn(async move { futures::io::copy(&server, &mut &server).await });
+    while timeout(Duration::from_millis(100), client.write(&[0; 1 << 16])).await.is_ok() {}
+    client.options().set_linger(Some(Duration::ZERO)).unwrap();
+    (client, relay, echo)
+}
+
+#[test]
+fn a_reset_frees_a_server_that_is_blocked_writing() {
+    let patient = every_builder().chain([EventLoop::builder().portable()]);
+    for builder in patient.map(|builder| builder.stall_limit(Duration::from_secs(3600))) {
+        on(builder, async || {
+            let (client, relay, echo) = jammed().await;
+            drop(client);
+            assert!(relay.await.is_err());
+            assert!(echo.await.is_err());
+        });
+    }
+}
+
+#[test]
+fn a_relay_ends_at_once_when_both_sides_reset() {
+    on(EventLoop::builder().stall_limit(Duration::from_secs(3600)), async || {
+        let (client, relay, echo) = jammed().await;
+        drop((client, echo));
+        assert!(relay.await.is_err());
+    });
+}
+
 #[test]
 fn urgent_data_neither_ends_nor_stalls_a_busy_relay() {
     on_every_path(async || {

@@ -1,0 +1,75 @@
+//! The side of a relay that lives on after the other has failed.
+//!
+//! Its input has nowhere to go, yet is read all the while: a peer that is blocked writing may never
+//! read what is still owed to it.
+
+use std::future::poll_fn;
+use std::io::ErrorKind;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::{AsyncRead, FutureExt};
+
+use crate::budget::budgeted;
+use crate::stream::buffer::with_scratch;
+use crate::stream::socket::Socket;
+use crate::time::{now, sleep};
+
+/// The kernel has no event for an emptied queue, so it is asked after ever longer pauses.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// The time that the peer gets where the queue cannot be seen.
+const BLIND_WAIT: Duration = Duration::from_secs(1);
+
+pub(super) struct Survivor<'a, T> {
+    io: &'a mut T,
+    input_is_over: bool,
+}
+
+impl<'a, T: AsyncRead + Unpin + 'static> Survivor<'a, T> {
+    pub(super) fn new(io: &'a mut T) -> Self {
+        Self { io, input_is_over: false }
+    }
+
+    /// Polls `work` to its end, and discards input whenever that waits.
+    pub(super) async fn discarding<R>(
+        &mut self,
+        mut work: impl FnMut(&mut Context<'_>, &mut T) -> Poll<R>,
+    ) -> R {
+        poll_fn(|cx| {
+            let step = work(cx, self.io);
+            while step.is_pending() && !self.input_is_over {
+                match budgeted(cx, |cx| {
+                    with_scratch(|scratch| Pin::new(&mut *self.io).poll_read(cx, scratch))
+                }) {
+                    Poll::Pending => break,
+                    Poll::Ready(Ok(count)) => self.input_is_over = count == 0,
+                    Poll::Ready(Err(error)) => {
+                        self.input_is_over = error.kind() != ErrorKind::Interrupted
+                    }
+                }
+            }
+            step
+        })
+        .await
+    }
+
+    /// Waits until a TCP peer has what was sent, is gone, or has taken nothing for `limit`. Then
+    /// makes closing reset the connection.
+    pub(super) async fn reset_after_delivery(mut self, limit: Duration) {
+        let (mut queued, mut since, mut pause) = (None, now(), FIRST_PAUSE);
+        while let Some(socket @ Socket::Tcp(tcp)) = Socket::of(self.io) {
+            if std::mem::replace(&mut queued, socket.queued()) != queued {
+                since = now();
+            }
+            let limit = if queued.is_some() { limit } else { limit.min(BLIND_WAIT) };
+            if queued == Some(0) || now() - since >= limit || tcp.peer_addr().is_err() {
+                return socket.reset_on_close();
+            }
+            let mut timer = sleep(pause);
+            self.discarding(|cx, _| timer.poll_unpin(cx)).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}
