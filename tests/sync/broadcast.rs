@@ -101,6 +101,26 @@ fn a_subscriber_that_has_caught_up_is_waited_for_again() {
 }
 
 #[test]
+fn reading_the_latest_message_counts_as_catching_up() {
+    in_virtual_time(async || {
+        let news = broadcast(2);
+        let mut subscriber = news.subscribe();
+        for n in 0..3 {
+            news.send(n).await;
+        }
+        let backlog: Vec<_> = subscriber.by_ref().take(3).collect().await;
+        assert_eq!(backlog, [Err(Lagged(1)), Ok(1), Ok(2)]);
+
+        let received = read(subscriber, Duration::ZERO);
+        for n in 0..10 {
+            news.send(n).await;
+        }
+        drop(news);
+        assert_eq!(received.await, all(10));
+    });
+}
+
+#[test]
 fn senders_wait_only_when_the_buffer_is_full() {
     in_virtual_time(async || {
         let (news, start) = (broadcast(8), now());

@@ -103,6 +103,10 @@ impl<T> State<T> {
         self.first + self.buffer.len() as u64
     }
 
+    fn has_read_all(&self, key: usize) -> bool {
+        self.cursors[key].next == self.end()
+    }
+
     /// Whether one more message would overwrite nothing that is waited for.
     fn has_room(&mut self, capacity: u64) -> bool {
         let end = self.end();
@@ -248,13 +252,7 @@ impl<T: Clone> Subscriber<T> {
 
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, Lagged>>> {
         let shared = &*self.shared;
-        loop {
-            let mut state = shared.state.borrow_mut();
-            if state.cursors[self.key].next < state.end() {
-                break;
-            }
-            state.cursors[self.key].behind = false;
-            drop(state);
+        while shared.state.borrow().has_read_all(self.key) {
             if shared.senders.get() == 0 {
                 return poll_budget(cx).map(|()| None);
             }
@@ -280,7 +278,11 @@ impl<T: Clone> Subscriber<T> {
                 message
             }
         };
-        if state.advance(self.key, next + 1) {
+        let was_awaited = state.advance(self.key, next + 1);
+        if state.has_read_all(self.key) {
+            state.cursors[self.key].behind = false;
+        }
+        if was_awaited {
             drop(state);
             self.shared.caught_up.set();
         }
