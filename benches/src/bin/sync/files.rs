@@ -1,4 +1,5 @@
-//! Files in the page cache, and a filter between two pipes.
+//! Files in the page cache, and a filter between two pipes. Both runtimes read through a
+//! `BufReader`. tokio writes through a `BufWriter`, as its docs advise; selio gathers writes itself.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -77,7 +78,8 @@ async fn selio_file(path: &Path, data: &[u8], piece: usize) -> Result<()> {
         file.write_all(bytes).await?;
     }
     file.flush().await?;
-    let (mut file, mut buffer) = (runtime::fs::File::open(path).await?, vec![0; piece]);
+    let mut file = futures::io::BufReader::new(runtime::fs::File::open(path).await?);
+    let mut buffer = vec![0; piece];
     for bytes in data.chunks(piece) {
         file.read_exact(&mut buffer).await?;
         assert!(buffer == bytes);
@@ -87,12 +89,13 @@ async fn selio_file(path: &Path, data: &[u8], piece: usize) -> Result<()> {
 
 async fn tokio_file(path: &Path, data: &[u8], piece: usize) -> Result<()> {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    let mut file = tokio::fs::File::create(path).await?;
+    let mut file = tokio::io::BufWriter::new(tokio::fs::File::create(path).await?);
     for bytes in data.chunks(piece) {
         file.write_all(bytes).await?;
     }
     file.flush().await?;
-    let (mut file, mut buffer) = (tokio::fs::File::open(path).await?, vec![0; piece]);
+    let mut file = tokio::io::BufReader::new(tokio::fs::File::open(path).await?);
+    let mut buffer = vec![0; piece];
     for bytes in data.chunks(piece) {
         file.read_exact(&mut buffer).await?;
         assert!(buffer == bytes);
@@ -123,7 +126,8 @@ pub fn selio_filter(arguments: &[String]) -> Result<()> {
     use futures::{AsyncReadExt, AsyncWriteExt};
     let mut buffer = vec![0; arguments[0].parse()?];
     runtime::block_on(async {
-        let (mut input, mut output) = (runtime::io::stdin(), runtime::io::stdout());
+        let mut input = futures::io::BufReader::new(runtime::io::stdin());
+        let mut output = runtime::io::stdout();
         while let count @ 1.. = input.read(&mut buffer).await? {
             output.write_all(&buffer[..count]).await?;
         }
@@ -135,7 +139,8 @@ pub fn tokio_filter(arguments: &[String]) -> Result<()> {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let mut buffer = vec![0; arguments[0].parse()?];
     on_tokio(async {
-        let (mut input, mut output) = (tokio::io::stdin(), tokio::io::stdout());
+        let mut input = tokio::io::BufReader::new(tokio::io::stdin());
+        let mut output = tokio::io::BufWriter::new(tokio::io::stdout());
         while let count @ 1.. = input.read(&mut buffer).await? {
             output.write_all(&buffer[..count]).await?;
         }
