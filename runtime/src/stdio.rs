@@ -122,7 +122,8 @@ impl fmt::Debug for Stdin {
 ///
 /// All handles on a loop share one bounded buffer, and a write of up to 1 MiB is never split by
 /// another task's. The buffer is written as soon as the writing task waits, and the end of
-/// `block_on` waits for it, up to the loop's close limit. Writes are cancel-safe.
+/// `block_on` waits for it: unless it is a regular file, only up to the loop's close limit. Writes
+/// are cancel-safe.
 ///
 /// Flush to wait without a limit, to see an error, and before anything that must come later:
 /// `println!`, the other stream, a child's output or `std::process::exit`. Closing only flushes.

@@ -103,23 +103,18 @@ fn accepted_writes_finish_after_the_program_has_returned() {
 }
 
 #[test]
-fn the_next_use_of_a_path_comes_after_unflushed_writes() {
-    on_every_path(async || {
-        let (folder, contents) = (tempdir().unwrap(), pattern(2 << 20));
-        let path = folder.path().join("data");
-        let mut file = File::create(&path).await.unwrap();
-        file.write_all(&contents).await.unwrap();
-        assert!(fs::read(&path).await.unwrap() == contents);
-
-        file.write_all(&contents).await.unwrap();
-        drop(file);
-        File::create(&path).await.unwrap().write_all(b"second").await.unwrap();
-        assert_eq!(fs::read_to_string(&path).await.unwrap(), "second");
-
-        File::create(&path).await.unwrap().write_all(&contents).await.unwrap();
-        fs::write(&path, "third").await.unwrap();
-        assert_eq!(fs::read_to_string(&path).await.unwrap(), "third");
+fn the_close_limit_does_not_cut_a_regular_file_short() {
+    let (folder, contents) = (tempdir().unwrap(), pattern(8 << 20));
+    let (streamed, whole) = (folder.path().join("streamed"), folder.path().join("whole"));
+    let event_loop = EventLoop::builder().close_limit(Duration::ZERO).build().unwrap();
+    let reports = event_loop.block_on(async {
+        File::create(&streamed).await.unwrap().write_all(&contents).await.unwrap();
+        assert!(fs::write(&whole, &contents).now_or_never().is_none());
+        exceptions()
     });
+    assert_eq!(reports.take(), [""; 0]);
+    assert!(std::fs::read(streamed).unwrap() == contents);
+    assert!(std::fs::read(whole).unwrap() == contents);
 }
 
 #[test]

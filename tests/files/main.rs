@@ -4,4 +4,7 @@
 mod support;
 
 mod fs;
+#[cfg(target_os = "linux")]
+mod no_threads;
+mod order;
 mod stdio;

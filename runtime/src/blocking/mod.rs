@@ -3,13 +3,14 @@
 mod call;
 mod threads;
 
-use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 pub use call::BlockingCall;
 
+use crate::error::Context;
 use crate::{EventLoop, Task, spawn};
 use threads::Threads;
 
@@ -97,11 +98,21 @@ impl ThreadPool {
         &self,
         function: impl FnOnce() -> T + Send + 'static,
     ) -> BlockingCall<T> {
-        let (call, job) = BlockingCall::new(function);
-        if let Err(error) = self.0.0.submit(job) {
-            panic!("cannot start a thread for a blocking call: {error}");
+        match self.try_run(function) {
+            Ok(call) => call,
+            Err(error) => panic!("{error}"),
         }
-        call
+    }
+
+    /// Like [`run`](Self::run), with an error where that panics.
+    pub fn try_run<T: Send + 'static>(
+        &self,
+        function: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<BlockingCall<T>> {
+        let (call, job) = BlockingCall::new(function);
+        // The system's own kind is `WouldBlock`, which callers would take for "wait and try again".
+        let submitted = self.0.0.submit(job).map_err(io::Error::other);
+        submitted.map(|()| call).context(|| "cannot start a thread")
     }
 
     /// Sets how many calls may run at once. Those that are running finish first.

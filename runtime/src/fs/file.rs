@@ -14,9 +14,11 @@ use std::task::{self, Poll, ready};
 
 use futures::{AsyncRead, AsyncSeek, AsyncWrite};
 
-use super::by_path::on_thread;
-use super::offload::{Source, pool, to_completion};
+use super::by_path::cannot;
+use super::finish::to_completion;
+use super::offload::{Source, on_thread, start};
 use super::reader::{Reader, read_to_end, read_to_text};
+use super::turn::Turn;
 use super::writer::Writer;
 use crate::budget::budgeted;
 use crate::error::Context;
@@ -25,7 +27,7 @@ use crate::error::Context;
 ///
 /// Writes are gathered, up to a few mebibytes, and made in the background. They finish even if the
 /// file is dropped. Whatever in this module next opens the same path waits for them, and so does
-/// the end of `block_on`, up to the loop's close limit.
+/// the end of `block_on`: for a pipe or a device, only up to the loop's close limit.
 ///
 /// Flush before another program or `std::fs` uses the file, and to learn of an error, after which
 /// every call fails. An error that no call has returned goes to the loop's exception handler.
@@ -41,7 +43,9 @@ pub struct File {
 impl File {
     /// Opens a file for reading.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::open_with(path, OpenOptions::new().read(true)).await
+        let (path, listed) = (path.as_ref(), Turn::take(path.as_ref()).await.path());
+        let open = opener(path, OpenOptions::new().read(true).clone());
+        Self::opened(path, listed, on_thread(open).await)
     }
 
     /// Opens a file for writing: a new one, or else the old one emptied.
@@ -49,15 +53,17 @@ impl File {
         Self::open_with(path, OpenOptions::new().write(true).create(true).truncate(true)).await
     }
 
-    /// Opens a file as `options` say. If cancelled, it may or may not have been created or emptied.
+    /// Opens a file as `options` say. If cancelled, it may still be created or emptied, but not
+    /// after a later call on the path.
     pub async fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> io::Result<Self> {
-        let (path, options) = (path.as_ref(), options.clone());
-        let open = move |path: &Path| {
-            let file = options.open(path)?;
-            Ok((file.metadata()?.is_file(), file))
-        };
-        let (is_regular, file) = on_thread("open", path, open).await?;
-        Ok(Self::new(&path.display().to_string(), is_regular.then(|| path.into()), file))
+        let (path, turn) = (path.as_ref(), Turn::take(path.as_ref()).await);
+        let (open, listed) = (opener(path, options.clone()), turn.path());
+        Self::opened(path, listed, async { turn.during(start(open)?).await }.await)
+    }
+
+    fn opened(path: &Path, listed: Rc<Path>, result: io::Result<Opened>) -> io::Result<Self> {
+        let Opened { file, is_regular } = result.context(|| cannot("open", path))?;
+        Ok(Self::new(&path.display().to_string(), is_regular.then_some(listed), file))
     }
 
     /// Takes over an open file, at its position and with its flags as they are.
@@ -95,14 +101,14 @@ impl File {
     /// Finishes the writes so far, and returns the file's length, times and permissions.
     pub async fn metadata(&mut self) -> io::Result<Metadata> {
         let file = self.flushed().await?;
-        pool().run(move || file.metadata()).await.context(|| self.source.cannot("inspect"))
+        on_thread(move || file.metadata()).await.context(|| self.source.cannot("inspect"))
     }
 
     /// Finishes the writes so far, and waits until they are on the disk. If cancelled after it has
     /// asked the disk, an error goes to the loop's exception handler.
     pub async fn sync_all(&mut self) -> io::Result<()> {
         let file = self.flushed().await?;
-        to_completion(self.source.cannot("sync"), move || file.sync_all()).await
+        to_completion(self.source.cannot("sync"), move || file.sync_all(), || true, ()).await
     }
 
     async fn flushed(&mut self) -> io::Result<Arc<std::fs::File>> {
@@ -118,6 +124,20 @@ impl File {
     fn poll_rest(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_unread(cx))?;
         self.writer.poll_flush(cx)
+    }
+}
+
+struct Opened {
+    file: std::fs::File,
+    is_regular: bool,
+}
+
+/// What a thread does to open `path`.
+fn opener(path: &Path, options: OpenOptions) -> impl FnOnce() -> io::Result<Opened> + use<> {
+    let path = path.to_owned();
+    move || {
+        let file = options.open(path)?;
+        Ok(Opened { is_regular: file.metadata()?.is_file(), file })
     }
 }
 

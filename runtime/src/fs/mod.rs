@@ -1,8 +1,9 @@
 //! Files, without holding the loop up.
 //!
 //! No selector can wait for a disk, so whatever might takes a turn on a thread. A write that has
-//! been accepted is finished even if its caller is cancelled or `block_on` ends. For the rest of
-//! `std::fs`, use [`spawn_blocking`](crate::spawn_blocking).
+//! been accepted is finished even if its caller is cancelled or `block_on` ends, and later calls
+//! on the same path come after it. For the rest of `std::fs`, use
+//! [`spawn_blocking`](crate::spawn_blocking).
 //!
 //! ```
 //! # fn main() -> std::io::Result<()> {
@@ -17,8 +18,10 @@
 
 mod by_path;
 mod file;
+mod finish;
 mod offload;
 mod reader;
+mod turn;
 mod writer;
 
 pub use by_path::{read, read_to_string, write};

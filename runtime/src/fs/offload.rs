@@ -6,9 +6,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-use crate::error::Context;
-use crate::sync::channel;
-use crate::{EventLoop, Exception, ThreadPool, exception};
+use crate::{BlockingCall, EventLoop, ThreadPool};
 
 /// Few enough that whole-file calls, each with a descriptor open, stay within a common limit.
 const MAX_THREADS: usize = 64;
@@ -24,51 +22,20 @@ impl Default for FilePool {
     }
 }
 
-/// The loop's pool for files. It is not `spawn_blocking`'s, so that no accepted write queues
-/// behind a program's own stuck calls.
-pub(super) fn pool() -> ThreadPool {
-    EventLoop::current().local::<FilePool>().0.clone()
+/// Queues `call` in the loop's pool for files. That is not `spawn_blocking`'s, so that no accepted
+/// write queues behind a program's own stuck calls.
+pub(super) fn start<T: Send + 'static>(
+    call: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<BlockingCall<T>> {
+    EventLoop::current().local::<FilePool>().0.try_run(call)
 }
 
-/// Tells the exception handler of a loss that no caller is left to see.
-pub(super) fn report(error: &io::Error) {
-    exception::report(Exception::new("finishing a write", error));
-}
-
-/// The error of a write that shutdown gave up on.
-pub(super) fn abandoned() -> io::Error {
-    io::Error::new(io::ErrorKind::TimedOut, "not finished within the loop's close limit")
-}
-
-/// Starts `change` on a thread now, and sees it through whatever becomes of the caller. `failure`
-/// opens any error's message.
-pub(super) fn to_completion(
-    failure: String,
-    change: impl FnOnce() -> io::Result<()> + Send + 'static,
-) -> impl Future<Output = io::Result<()>> {
-    /// Reports an error when the last of the caller and the cleanup task has gone without it.
-    struct Outcome(Option<io::Result<()>>, String);
-
-    impl Outcome {
-        fn take(&mut self) -> io::Result<()> {
-            let result = self.0.replace(Ok(())).unwrap_or_else(|| Err(abandoned()));
-            result.context(|| std::mem::take(&mut self.1))
-        }
-    }
-
-    impl Drop for Outcome {
-        fn drop(&mut self) {
-            self.take().unwrap_or_else(|error| report(&error));
-        }
-    }
-
-    let (call, mut outcome) = (pool().run(change), Outcome(None, failure));
-    let (sender, receiver) = channel(1);
-    EventLoop::current().spawn_cleanup(async move {
-        outcome.0 = Some(call.await);
-        drop(sender.try_send(outcome));
-    });
-    async move { receiver.recv().await.ok_or_else(abandoned)?.take() }
+/// Starts `call` now. Its error and the failure to get it a thread come out alike.
+pub(super) fn on_thread<T: Send + 'static>(
+    call: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> impl Future<Output = io::Result<T>> {
+    let started = start(call);
+    async { started?.await }
 }
 
 /// A descriptor that threads can share, and what errors call it.

@@ -15,7 +15,7 @@ use std::task::{self, Poll, ready};
 use futures::future::{LocalBoxFuture, select};
 use futures::{AsyncRead, AsyncReadExt, FutureExt};
 
-use super::offload::{CHUNK, Shortcut, Source, pool};
+use super::offload::{CHUNK, Shortcut, Source, start};
 use crate::budget::budgeted;
 use crate::error::Context;
 use crate::io::Async;
@@ -88,7 +88,7 @@ impl Reader {
             } else if let Some(count) = shared.shortcut.attempt(|| sys::read_now(fd, buffer)) {
                 return Poll::Ready(Ok(count));
             } else if is_ready(fd, true)? {
-                shared.send_thread(buffer.len());
+                shared.send_thread(buffer.len())?;
             } else {
                 self.wait = Some(shared.clone().input().boxed_local());
             }
@@ -130,9 +130,9 @@ impl Shared {
         select(readable, self.returned.wait().map(Ok)).await.factor_first().0
     }
 
-    fn send_thread(self: &Rc<Self>, len: usize) {
+    fn send_thread(self: &Rc<Self>, len: usize) -> io::Result<()> {
         let source = self.source.get_ref().clone();
-        let call = pool().run(move || sys::read(source.as_fd(), len));
+        let call = start(move || sys::read(source.as_fd(), len))?;
         self.idle.clear();
         self.end.set(Some(Err(io::Error::other("the loop ended in the middle of a read"))));
         let trip = Trip(self.clone());
@@ -150,6 +150,7 @@ impl Shared {
             });
         });
         task.named("file read").detach();
+        Ok(())
     }
 }
 

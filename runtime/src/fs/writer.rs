@@ -14,7 +14,8 @@ use std::task::{self, Poll, ready};
 
 use futures::FutureExt;
 
-use super::offload::{CHUNK, Shortcut, Source, abandoned, pool, report};
+use super::finish::{abandoned, report, spawn_write};
+use super::offload::{CHUNK, Shortcut, Source, on_thread};
 use crate::EventLoop;
 use crate::budget::budgeted;
 use crate::error::Context;
@@ -74,7 +75,8 @@ impl Writer {
         ready!(budgeted(cx, |cx| self.poll_until(cx, has_room)))?;
         let (shared, bytes) = (&self.shared, &bytes[..bytes.len().min(CHUNK)]);
         if shared.is_idle() && !bytes.is_empty() {
-            EventLoop::current().spawn_cleanup(Drain::new(shared.clone()).run());
+            let source = shared.source.clone();
+            spawn_write(Drain::new(shared.clone()).run(), move || sys::is_regular(source.as_fd()));
         }
         shared.pending.borrow_mut().extend_from_slice(bytes);
         shared.accepted.update(|total| total + bytes.len() as u64);
@@ -173,7 +175,7 @@ impl Drain {
             if sent < batch.len() {
                 let source = shared.source.clone();
                 let write = move || sys::write_all(source.as_fd(), &batch[sent..]).map(|()| batch);
-                let call = pool().run(write);
+                let call = on_thread(write);
                 shared.pulse();
                 batch = call.await?;
             }
@@ -207,11 +209,10 @@ type Key = (Rc<Path>, usize);
 
 /// Waits for the bytes that this loop has so far accepted for `path`, so that whoever opens it next
 /// finds them there. Their errors stay with their writers.
-pub(super) async fn catch_up(path: &Path) {
+pub(super) async fn catch_up(path: &Rc<Path>) {
     let backlog = EventLoop::current().local::<Backlog>();
-    let path = Rc::<Path>::from(path);
     let goal = |(_, shared): (_, &Rc<Shared>)| (shared.clone(), shared.accepted.get());
-    let range = (path.clone(), 0)..=(path, usize::MAX);
+    let range = (path.clone(), 0)..=(path.clone(), usize::MAX);
     let goals: Vec<_> = backlog.0.borrow().range(range).map(goal).collect();
     for (shared, goal) in goals {
         while shared.written.get() < goal && shared.error.get().is_none() {

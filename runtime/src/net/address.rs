@@ -44,7 +44,7 @@ impl Target<'_> {
                 let name = (host.to_owned(), port);
                 let lookup = move || std::net::ToSocketAddrs::to_socket_addrs(&name);
                 // Not `spawn_blocking`: shutdown would cancel its task, even under a cleanup task.
-                let found = ThreadPool::current().run(lookup).await;
+                let found = async { ThreadPool::current().try_run(lookup)?.await }.await;
                 found.context(|| format!("cannot resolve {host:?}"))?.collect()
             }
         };
