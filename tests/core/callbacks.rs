@@ -1,5 +1,6 @@
 //! `call_soon` and its kin, running and stopping, and the exception handler.
 
+use std::future::poll_fn;
 use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -85,7 +86,7 @@ fn an_old_handle_cancels_nothing_new() {
 #[test]
 fn a_stale_waker_does_not_fire_a_timed_callback_early() {
     on_every_backend(async || {
-        let stale = spawn(std::future::poll_fn(|cx| cx.waker().clone().into())).await;
+        let stale = spawn(poll_fn(|cx| cx.waker().clone().into())).await;
         let log = Log::new();
         EventLoop::current().call_later(HOUR, log.pusher("early"));
         stale.wake();
@@ -228,5 +229,20 @@ fn the_environment_picks_the_back_end() {
         assert!(error.contains("SELIO_SELECTOR") && error.contains("epol"), "{error}");
         choose("");
         assert_eq!(EventLoop::new().unwrap().backend(), runtime::Backend::available()[0]);
+    });
+}
+
+#[test]
+fn a_stale_waker_does_not_reorder_timed_callbacks() {
+    with_every_loop(|event_loop| {
+        let (log, now) = (Log::new(), Instant::now());
+        let stale = event_loop.block_on(async {
+            spawn(async { (yield_now().await, poll_fn(|cx| cx.waker().clone().into()).await).1 })
+                .await
+        });
+        (1..=4).for_each(|n| _ = event_loop.call_at(now - ms(n), log.pusher(n)));
+        stale.wake();
+        event_loop.run_once();
+        assert_eq!(log.take(), [4, 3, 2, 1]);
     });
 }

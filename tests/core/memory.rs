@@ -35,10 +35,8 @@ async fn growth(mut round: impl AsyncFnMut()) -> isize {
 fn cancelled_timers_and_tasks_take_no_memory() {
     on_every_backend(async || {
         assert!(growth(async || assert!(poll!(sleep(HOUR)).is_pending())).await < 4096);
-        assert!(
-            growth(async || EventLoop::current().call_later(HOUR, || {}).cancel()).await < 4096
-        );
         let spawn_and_cancel = async || {
+            EventLoop::current().call_later(HOUR, || {}).cancel();
             drop(spawn(pending::<()>()));
             runtime::yield_now().await;
         };

@@ -3,61 +3,90 @@
 use std::cell::{Cell, OnceCell};
 use std::panic::Location;
 use std::rc::{Rc, Weak};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
 use super::{Core, EventLoop};
-use crate::scheduler::{Job, JobExt, JobId, Kind, Origin, Scheduler};
+use crate::scheduler::{Address, Job, JobExt, Kind, Origin, Scheduler, Turn};
 use crate::timers::clock::{self, Nanos};
 
 /// A scheduled callback. Dropping the handle cancels nothing.
 #[derive(Clone, Debug)]
-pub struct Handle {
-    scheduler: Weak<Scheduler>,
-    id: JobId,
-}
+pub struct Handle(Weak<dyn Job>);
 
 impl Handle {
-    #[inline]
-    fn new(scheduler: &Rc<Scheduler>, id: JobId) -> Self {
-        Self { scheduler: Rc::downgrade(scheduler), id }
-    }
-
     /// Drops the callback, unless it has run already.
     pub fn cancel(&self) {
-        if let Some(scheduler) = self.scheduler.upgrade() {
-            scheduler.cancel(self.id);
+        if let Some(job) = self.0.upgrade() {
+            job.cancel();
         }
+    }
+
+    pub(super) fn is_running(&self, scheduler: &Scheduler) -> bool {
+        scheduler.running().is_some_and(|job| self.0.ptr_eq(&Rc::downgrade(&job)))
     }
 }
 
 /// A job that calls `step` at each turn, until that returns `Ready` or panics.
 pub(super) struct Callback<F> {
-    noun: &'static str,
     location: &'static Location<'static>,
+    /// Taken out during a turn.
     step: Cell<Option<F>>,
+    address: Cell<Address>,
+    is_over: Cell<bool>,
 }
 
-impl<F: FnMut(&mut Context<'_>) -> Poll<()>> Callback<F> {
-    pub(super) fn new(noun: &'static str, location: &'static Location<'static>, step: F) -> Self {
-        Self { noun, location, step: Cell::new(Some(step)) }
+impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Callback<F> {
+    pub(super) fn new(location: &'static Location<'static>, step: F) -> Rc<Self> {
+        let (step, address) = (Cell::new(Some(step)), Cell::new(Address::NOWHERE));
+        Rc::new(Self { location, step, address, is_over: Cell::new(false) })
+    }
+
+    fn handle(self: &Rc<Self>) -> Handle {
+        Handle(Rc::<Self>::downgrade(self))
+    }
+
+    /// Its first turn comes when the waker is woken.
+    pub(super) fn start_asleep(self: Rc<Self>, scheduler: &Scheduler) -> (Handle, Waker) {
+        self.address.set(scheduler.start_asleep(self.clone()));
+        (self.handle(), self.address.get().waker())
+    }
+
+    fn finish(&self) {
+        self.is_over.set(true);
+        self.contain(|| self.step.set(None));
     }
 }
 
 impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Job for Callback<F> {
-    fn run(self: Rc<Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let mut step = self.step.take();
-        let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();
-        self.step.set(step);
-        progress.unwrap_or(Poll::Ready(())).map(|()| self.cancel())
+    fn run(&self, loan: Address) -> (Turn, Address) {
+        let address = Address::settle(&self.address, loan);
+        let turn = address.take_turn(|cx| {
+            let mut step = self.step.take();
+            let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();
+            self.step.set(step);
+            if progress == Some(Poll::Pending) && !self.is_over.get() {
+                return Poll::Pending;
+            }
+            self.finish();
+            Poll::Ready(())
+        });
+        (turn, address)
     }
 
     fn cancel(&self) {
-        self.contain(|| self.step.set(None));
+        if !self.is_over.get() {
+            self.finish();
+            self.address.get().wake();
+        }
+    }
+
+    fn kind(&self) -> Option<Kind> {
+        (!self.is_over.get()).then_some(Kind::Callback)
     }
 
     fn origin(&self) -> Origin {
-        Origin { noun: self.noun, name: None, location: self.location }
+        Origin { noun: "callback", name: None, location: self.location }
     }
 }
 
@@ -75,9 +104,8 @@ impl Core {
         &self,
         callback: impl FnOnce() + 'static,
         location: &'static Location<'static>,
-    ) -> JobId {
-        let job = Callback::new("callback", location, once(callback));
-        self.scheduler.start(Rc::new(job), Kind::Callback)
+    ) -> Handle {
+        self.scheduler.start(|_| Callback::new(location, once(callback))).handle()
     }
 }
 
@@ -88,7 +116,8 @@ impl EventLoop {
     /// If the loop is closed. So do [`call_later`](Self::call_later) and [`call_at`](Self::call_at).
     #[track_caller]
     pub fn call_soon(&self, callback: impl FnOnce() + 'static) -> Handle {
-        Handle::new(self.open_scheduler(), self.core.call_soon(callback, Location::caller()))
+        self.open_scheduler();
+        self.core.call_soon(callback, Location::caller())
     }
 
     /// Has the loop call `callback` once `delay` has passed.
@@ -114,12 +143,12 @@ impl EventLoop {
         // The timer needs the job's waker, and the job needs the timer.
         let slot = Rc::new(OnceCell::new());
         let (timers, timer, mut call) = (self.core.timers.clone(), slot.clone(), once(callback));
-        let job = Callback::new("callback", Location::caller(), move |cx| {
+        let job = Callback::new(Location::caller(), move |cx| {
             ready!(timer.get().map_or(Poll::Pending, |timer| timers.poll(timer, cx.waker())));
             call(cx)
         });
-        let (id, waker) = scheduler.start_asleep(Rc::new(job));
+        let (handle, waker) = job.start_asleep(scheduler);
         slot.get_or_init(|| self.core.timers.arm(deadline, waker));
-        Handle::new(scheduler, id)
+        handle
     }
 }

@@ -49,19 +49,19 @@ pub struct Counters {
 }
 
 impl EventLoop {
-    /// Every spawned task that has not finished, oldest first.
+    /// Every spawned task that has not finished.
     pub fn all_tasks(&self) -> Vec<TaskInfo> {
-        self.core.scheduler.jobs(&TASKS).into_iter().map(|(_, origin)| TaskInfo(origin)).collect()
+        self.core.scheduler.jobs(&TASKS).iter().map(|job| TaskInfo(job.origin())).collect()
     }
 
-    /// The counters as they stand.
+    /// The counters as they stand. It takes time for each task, to count them.
     pub fn counters(&self) -> Counters {
         let core = &self.core;
         Counters {
             ticks: core.ticks.get(),
             polls: core.scheduler.turns(),
             selects: core.reactor.selects(),
-            tasks: TASKS.into_iter().map(|kind| core.scheduler.live(kind)).sum(),
+            tasks: core.scheduler.jobs(&TASKS).len(),
             timers: core.timers.armed(),
             descriptors: core.reactor.descriptors(),
         }

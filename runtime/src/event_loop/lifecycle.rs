@@ -6,9 +6,8 @@ use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use super::callbacks::Callback;
 use super::{CURRENT, EventLoop, LoopClosed};
-use crate::scheduler::Kind;
+use crate::scheduler::{Kind, StandIn};
 use crate::timers::clock;
 use crate::{budget, current, exception};
 
@@ -76,8 +75,7 @@ impl EventLoop {
         main: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>,
     ) {
         let core = &self.core;
-        let stand_in = Callback::new("future given to block_on", location, no_main);
-        core.scheduler.start(Rc::new(stand_in), Kind::Main);
+        core.scheduler.start(|_| Rc::new(StandIn::new(location)));
         core.stopping.set(false);
         while !core.stopping.get() {
             core.run_once(&mut |cx| main(cx).map(|()| core.stopping.set(true)));
@@ -172,7 +170,8 @@ impl EventLoop {
         let (_real_time, time) = (self.hold_clock(), &core.timers.clock);
         let deadline = time.now().saturating_add(clock::span(self.close_limit()));
         let _alarm = core.timers.arm(deadline, Waker::noop().clone());
-        let has_cleanup = || core.scheduler.live(Kind::Cleanup) > 0 || core.has_end_of_tick();
+        let has_cleanup =
+            || Rc::strong_count(&core.scheduler.cleanups) > 1 || core.has_end_of_tick();
         loop {
             self.cancel_all(&[Kind::Task, Kind::Callback]);
             if !has_cleanup() {
@@ -204,10 +203,11 @@ impl EventLoop {
     fn cancel_all(&self, kinds: &[Kind]) {
         let scheduler = &self.core.scheduler;
         // A destructor may start something new.
-        while kinds.iter().any(|&kind| scheduler.live(kind) > 0) {
-            let jobs = scheduler.jobs(kinds);
+        while let jobs = scheduler.jobs(kinds)
+            && !jobs.is_empty()
+        {
             self.unwatch_all();
-            jobs.into_iter().for_each(|(id, _)| scheduler.cancel(id));
+            jobs.into_iter().for_each(|job| job.cancel());
         }
     }
 

@@ -27,7 +27,7 @@ pub use self::remote::{LoopClosed, Remote};
 use crate::current::{Current, NO_LOOP};
 use crate::exception::{Exception, Reporter};
 use crate::reactor::{Direction, Reactor};
-use crate::scheduler::{JobId, Scheduler};
+use crate::scheduler::Scheduler;
 use crate::timers::Timers;
 
 thread_local!(static CURRENT: Current<Core> = const { Current::none() });
@@ -68,7 +68,7 @@ struct Core {
     /// Kept between ticks for its capacity.
     woken: Cell<Vec<Waker>>,
     end_of_tick: RefCell<VecDeque<Rc<dyn EndOfTick>>>,
-    watchers: RefCell<HashMap<(RawFd, Direction), JobId>>,
+    watchers: RefCell<HashMap<(RawFd, Direction), Handle>>,
     locals: RefCell<Vec<Rc<dyn Any>>>,
 }
 

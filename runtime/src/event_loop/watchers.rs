@@ -88,7 +88,7 @@ impl EventLoop {
         }
         let (core, fd) = (&self.core, source.as_fd().as_raw_fd());
         let (event_loop, share) = (self.clone(), source.clone());
-        let job = Callback::new("callback", Location::caller(), move |cx| {
+        let job = Callback::new(Location::caller(), move |cx| {
             let _keeps_a_file_open = &share;
             let fired = event_loop.core.reactor.take_fired(fd, direction);
             if fired.is_none() {
@@ -99,10 +99,10 @@ impl EventLoop {
             }
             Poll::Pending
         });
-        let (id, waker) = core.scheduler.start_asleep(Rc::new(job));
-        let displaced = core.watchers.borrow_mut().insert((fd, direction), id);
+        let (handle, waker) = job.start_asleep(&core.scheduler);
+        let displaced = core.watchers.borrow_mut().insert((fd, direction), handle);
         let watched = core.reactor.watch(source, direction, waker.clone());
-        displaced.into_iter().for_each(|id| core.scheduler.cancel(id));
+        displaced.into_iter().for_each(|handle| handle.cancel());
         match watched {
             Ok(()) => {}
             Err(Error::NotPollable { .. }) => waker.wake(),
@@ -118,8 +118,8 @@ impl EventLoop {
     /// A callback that panics is removed, or it would panic again in every tick.
     fn call_watcher(&self, fd: RawFd, direction: Direction, callback: &mut dyn FnMut()) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(callback)) {
-            let installed = self.core.watchers.borrow().get(&(fd, direction)).copied();
-            if installed.is_some_and(|id| self.core.scheduler.is_running(id)) {
+            let installed = self.core.watchers.borrow().get(&(fd, direction)).cloned();
+            if installed.is_some_and(|handle| handle.is_running(&self.core.scheduler)) {
                 self.unwatch(fd, direction);
             }
             panic::resume_unwind(payload);
@@ -127,11 +127,11 @@ impl EventLoop {
     }
 
     fn unwatch(&self, fd: RawFd, direction: Direction) -> bool {
-        let Some(id) = self.core.watchers.borrow_mut().remove(&(fd, direction)) else {
+        let Some(handle) = self.core.watchers.borrow_mut().remove(&(fd, direction)) else {
             return false;
         };
         self.core.reactor.unwatch(fd, direction);
-        self.core.scheduler.cancel(id);
+        handle.cancel();
         true
     }
 

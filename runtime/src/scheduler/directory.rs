@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use super::slots::Bell;
 use super::{Inbox, Message};
 
 /// Names a loop. It is odd, so that no waker looks like the address of anything, and it is not
@@ -51,9 +52,9 @@ pub(super) fn remove(id: LoopId) {
 
 /// Wakes a slot of any loop. One that has closed has nothing left to wake.
 #[inline(never)]
-pub(super) fn wake(id: LoopId, index: u32) {
+pub(super) fn wake(id: LoopId, bell: Bell) {
     let directory = DIRECTORY.read().unwrap_or_else(PoisonError::into_inner);
     if let Some(inbox) = directory.inboxes.get(&id) {
-        let _ = inbox.post(Message::Wake(index));
+        let _ = inbox.post(Message::Wake(bell));
     }
 }

@@ -8,10 +8,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use selectors::Wakeup;
 
+use super::slots::Bell;
+
 pub(crate) type Call = Box<dyn FnOnce() + Send>;
 
 pub(crate) enum Message {
-    Wake(u32),
+    Wake(Bell),
     Call(Call, &'static Location<'static>),
 }
 
@@ -27,14 +29,14 @@ pub(crate) struct Inbox {
 
 struct Open {
     messages: Vec<Message>,
-    /// The slots that a message wakes already, so that a flood of wakes takes no memory.
+    /// The bells that a message rings already, so that a flood of wakes takes no memory.
     woken: Vec<bool>,
     wakeup: Arc<Wakeup>,
 }
 
 impl Open {
     fn push(&mut self, message: Message) {
-        if let Message::Wake(index) = message {
+        if let Message::Wake(Bell(index)) = message {
             self.woken.resize(self.woken.len().max(index as usize + 1), false);
             if mem::replace(&mut self.woken[index as usize], true) {
                 return;
@@ -45,7 +47,7 @@ impl Open {
 
     fn take(&mut self) -> Vec<Message> {
         for message in &self.messages {
-            if let Message::Wake(index) = message {
+            if let Message::Wake(Bell(index)) = message {
                 self.woken[*index as usize] = false;
             }
         }

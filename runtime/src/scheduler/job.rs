@@ -1,27 +1,40 @@
-//! What the scheduler runs, and how it lets go of one without overflowing the stack.
+//! What the scheduler runs.
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fmt;
-use std::mem::{self, ManuallyDrop};
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::rc::Rc;
-use std::task::{Context, Poll};
 
+use super::waker::Address;
 use crate::exception::{self, Exception};
 
 // ANCHOR: job
 /// A task or a callback. Neither `run` nor `cancel` unwinds: a job deals with its own panics.
 /// Dropping one that has finished runs no user code.
 pub(crate) trait Job: Any {
-    /// Takes one step. The job is woken for the next through `cx`, and may be woken for nothing.
-    fn run(self: Rc<Self>, cx: &mut Context<'_>) -> Poll<()>;
+    /// Takes one step, perhaps after being woken for nothing. A job that has no address yet takes
+    /// `loan` as its own. Returns how the turn ended, and the address.
+    fn run(&self, loan: Address) -> (Turn, Address);
 
-    /// Drops whatever of the user's the job still holds.
+    /// Drops whatever of the user's the job still holds: now or, if it is running, when its turn
+    /// ends. It then wakes itself, so that its next turn can be its last.
     fn cancel(&self);
 
+    /// `None` once it has finished or been cancelled.
+    fn kind(&self) -> Option<Kind>;
+
     fn origin(&self) -> Origin;
+}
+
+/// How a turn ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Turn {
+    Waits,
+    WokeItself,
+    Done,
+    /// The job only stands in for the future given to `block_on`, which is to be polled now.
+    ForMain,
 }
 // ANCHOR_END: job
 
@@ -42,22 +55,12 @@ pub(crate) trait JobExt: Job {
 
 impl<J: Job> JobExt for J {}
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    #[default]
     Task,
     /// A task that shutdown waits for.
     Cleanup,
     Callback,
-    /// Stands in the queue for the future given to `block_on`, which lives on its caller's stack.
-    Main,
-}
-
-/// Names a job for as long as it lives, and nothing afterwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct JobId {
-    pub(super) index: u32,
-    pub(super) serial: u64,
 }
 
 /// How a report refers to a job.
@@ -77,27 +80,30 @@ impl fmt::Display for Origin {
     }
 }
 
-/// How deeply cancellations may nest before the rest waits for the outermost one.
-const DEEPEST: u32 = 16;
-
-thread_local! {
-    static DEPTH: Cell<u32> = const { Cell::new(0) };
-    static DEFERRED: RefCell<ManuallyDrop<Vec<Rc<dyn Job>>>> =
-        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+/// Keeps the place of the future given to `block_on`, which lives on its caller's stack.
+pub(crate) struct StandIn {
+    address: Cell<Address>,
+    location: &'static Location<'static>,
 }
 
-/// Cancels `job`. A task may hold a task that holds a task, without limit, and all of them are
-/// gone when the outermost call returns.
-pub(crate) fn discard(job: Rc<dyn Job>) {
-    let depth = DEPTH.get();
-    if depth == DEEPEST {
-        return DEFERRED.with_borrow_mut(|deferred| deferred.push(job));
+impl StandIn {
+    pub(crate) fn new(location: &'static Location<'static>) -> Self {
+        Self { address: Cell::new(Address::NOWHERE), location }
     }
-    DEPTH.set(depth + 1);
-    job.cancel();
-    while depth == 0 && DEFERRED.with_borrow(|deferred| !deferred.is_empty()) {
-        let jobs = DEFERRED.with_borrow_mut(|deferred| mem::take(&mut **deferred));
-        jobs.into_iter().for_each(|job| job.cancel());
+}
+
+impl Job for StandIn {
+    fn run(&self, loan: Address) -> (Turn, Address) {
+        (Turn::ForMain, Address::settle(&self.address, loan))
     }
-    DEPTH.set(depth);
+
+    fn cancel(&self) {}
+
+    fn kind(&self) -> Option<Kind> {
+        None
+    }
+
+    fn origin(&self) -> Origin {
+        Origin { noun: "future given to block_on", name: None, location: self.location }
+    }
 }

@@ -12,15 +12,16 @@ use std::io;
 use std::panic::Location;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use selectors::Wakeup;
 
 use self::directory::LoopId;
 pub(crate) use self::inbox::{Call, Inbox, Message};
-pub(crate) use self::job::{Job, JobExt, JobId, Kind, Origin, discard};
-use self::slots::Slots;
+pub(crate) use self::job::{Job, JobExt, Kind, Origin, StandIn, Turn};
+use self::slots::{Bell, Slots};
+pub(crate) use self::waker::Address;
 use crate::budget;
 use crate::current::{self, Current, Entered};
 use crate::exception::{self, Exception};
@@ -33,6 +34,8 @@ pub(crate) type PollMain<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 pub(crate) struct Scheduler {
     id: LoopId,
     slots: RefCell<Slots>,
+    /// Each cleanup task holds a share.
+    pub(crate) cleanups: Rc<()>,
     pub(crate) inbox: Arc<Inbox>,
     /// In debug mode, the longest turn that is not reported.
     slow: Option<Duration>,
@@ -43,7 +46,8 @@ impl Scheduler {
     pub(crate) fn new(wakeup: Arc<Wakeup>, slow: Option<Duration>) -> io::Result<Self> {
         let inbox = Arc::new(Inbox::new(wakeup));
         let id = directory::add(inbox.clone())?;
-        Ok(Self { id, slots: RefCell::default(), inbox, slow, turns: Cell::new(0) })
+        let slots = RefCell::new(Slots::new());
+        Ok(Self { id, slots, cleanups: Rc::new(()), inbox, slow, turns: Cell::new(0) })
     }
 
     #[inline]
@@ -55,44 +59,26 @@ impl Scheduler {
         current::enter(&CURRENT, self)
     }
 
-    /// Adds a job at the back of the queue.
-    pub(crate) fn start(&self, job: Rc<dyn Job>, kind: Kind) -> JobId {
-        self.start_with(kind, |place, id| {
-            *place = Some(job);
-            id
-        })
-    }
-
-    /// The same for the job that `fill` leaves in a place, where it may find the shell of a
-    /// finished job to move into. It must run no user code.
+    /// Adds a job at the back of the queue. `make` is offered a finished job to move into, and
+    /// must run no user code.
     #[inline]
-    pub(crate) fn start_with<R>(
-        &self,
-        kind: Kind,
-        fill: impl FnOnce(&mut Option<Rc<dyn Job>>, JobId) -> R,
-    ) -> R {
+    pub(crate) fn start<J: Job>(&self, make: impl FnOnce(Option<Rc<dyn Job>>) -> Rc<J>) -> Rc<J> {
         let mut slots = self.slots.borrow_mut();
-        let (id, output) = slots.insert(kind, fill);
-        slots.wake(id.index);
-        output
+        let job = make(slots.take_shell());
+        slots.push(job.clone());
+        job
     }
 
-    /// Adds a callback that first runs when the waker is woken.
-    pub(crate) fn start_asleep(&self, job: Rc<dyn Job>) -> (JobId, Waker) {
-        let (id, ()) =
-            self.slots.borrow_mut().insert(Kind::Callback, |place, _| *place = Some(job));
-        (id, waker::for_slot(self.id, id.index))
+    /// Adds a job that first runs when the address that this returns is woken, and no sooner.
+    pub(crate) fn start_asleep(&self, job: Rc<dyn Job>) -> Address {
+        let mut slots = self.slots.borrow_mut();
+        slots.take_shell();
+        Address::new(self.id, slots.insert_asleep(job))
     }
 
     #[inline]
-    fn wake(&self, index: u32) {
-        self.slots.borrow_mut().wake(index);
-    }
-
-    /// Ends a job at once or, if it is the one running, when its turn is over.
-    pub(crate) fn cancel(&self, id: JobId) {
-        let job = self.slots.borrow_mut().remove(id);
-        job.into_iter().for_each(discard);
+    fn ring(&self, bell: Bell) {
+        self.slots.borrow_mut().ring(bell);
     }
 
     // ANCHOR: run
@@ -100,35 +86,30 @@ impl Scheduler {
     pub(crate) fn run(&self, limit: usize, main: PollMain<'_>) {
         for _ in 0..limit {
             let mut slots = self.slots.borrow_mut();
-            if slots.queued() == 0 {
-                break;
-            }
-            let Some((index, job, kind)) = slots.begin_turn() else { continue };
+            let Some(job) = slots.head().cloned() else { break };
+            let loan = Address::new(self.id, slots.loan());
             drop(slots);
 
             let began = self.slow.map(|_| Instant::now());
             self.turns.set(self.turns.get() + 1);
             budget::refill();
-            let (step, woken) = waker::with_context(self.id, index, |cx| match kind {
-                Kind::Main => main(cx),
-                _ => job.run(cx),
-            });
+            let (mut turn, address) = job.run(loan);
+            if turn == Turn::ForMain {
+                turn = address.take_turn(&mut *main);
+            }
             if let Some(began) = began {
-                self.report_if_slow(index, began.elapsed());
+                self.report_if_slow(&*job, began.elapsed());
             }
 
-            let cancelled = self.slots.borrow_mut().end_turn(index, step.is_ready(), woken);
-            if let Some(job) = cancelled {
-                discard(job);
-            }
+            drop(job);
+            self.slots.borrow_mut().end_turn(turn, address.bell());
         }
     }
     // ANCHOR_END: run
 
     #[cold]
-    fn report_if_slow(&self, index: u32, took: Duration) {
-        let job = self.slots.borrow().job(index).cloned();
-        if let Some(job) = job.filter(|_| self.slow.is_some_and(|slow| took > slow)) {
+    fn report_if_slow(&self, job: &dyn Job, took: Duration) {
+        if self.slow.is_some_and(|slow| took > slow) {
             let origin = job.origin();
             let complaint = format_args!("held the loop for {took:.1?}");
             exception::report(Exception::new(&origin, complaint).at(origin.location));
@@ -141,7 +122,7 @@ impl Scheduler {
         let Some(messages) = self.inbox.collect() else { return };
         for message in messages {
             match message {
-                Message::Wake(index) => self.wake(index),
+                Message::Wake(bell) => self.ring(bell),
                 Message::Call(call, location) => call_soon(call, location),
             }
         }
@@ -152,25 +133,19 @@ impl Scheduler {
         self.slots.borrow().queued()
     }
 
-    pub(crate) fn is_running(&self, id: JobId) -> bool {
-        self.slots.borrow().is_running(id)
-    }
-
-    pub(crate) fn live(&self, kind: Kind) -> usize {
-        self.slots.borrow().live(kind)
+    /// During a turn, the job that is taking it.
+    pub(crate) fn running(&self) -> Option<Rc<dyn Job>> {
+        self.slots.borrow().head().cloned()
     }
 
     pub(crate) fn turns(&self) -> u64 {
         self.turns.get()
     }
 
-    /// The jobs of these kinds, oldest first.
-    pub(crate) fn jobs(&self, kinds: &[Kind]) -> Vec<(JobId, Origin)> {
-        let slots = self.slots.borrow();
-        let chosen = slots.jobs().filter(|(_, kind, _)| kinds.contains(kind));
-        let mut jobs: Vec<_> = chosen.map(|(id, _, job)| (id, job.origin())).collect();
-        jobs.sort_unstable_by_key(|(id, _)| id.serial);
-        jobs
+    /// The unfinished jobs of these kinds.
+    pub(crate) fn jobs(&self, kinds: &[Kind]) -> Vec<Rc<dyn Job>> {
+        let chosen = |job: &&Rc<dyn Job>| job.kind().is_some_and(|kind| kinds.contains(&kind));
+        self.slots.borrow().jobs().filter(chosen).cloned().collect()
     }
 
     #[inline]

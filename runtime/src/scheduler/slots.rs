@@ -1,161 +1,151 @@
-//! The table of jobs and the queue of those that are ready. A slot is in the queue at most once,
-//! and is not given to another job while it is queued or running. No user code runs here.
+//! Where jobs are between turns. Each is in one place: the queue, or asleep in a numbered slot.
+//! A job gets its slot when it first waits, and keeps it to the end. The job at the head of the
+//! queue stays there during its turn. No user code runs here.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::rc::Rc;
 
-use super::job::{Job, JobId, Kind};
-use super::waker::LAST_SLOT;
+use super::job::{Job, Turn};
+use super::waker::LAST_BELL;
 use crate::table::{Table, Vacancy};
 
 /// The memory of a finished job is kept for the next only if it is no larger than this.
-const LARGEST_SPARE: usize = 512;
+const LARGEST_SHELL: usize = 512;
+
+/// A loop that goes to sleep keeps no more of those than this.
+const MOST_IDLE_SHELLS: usize = 1024;
+
+/// What a waker rings: a slot's index, and a low bit that makes it an alarm.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Bell(pub(super) u32);
+
+impl Bell {
+    const NONE: Self = Self(u32::MAX);
+
+    fn index(self) -> u32 {
+        self.0 >> 1
+    }
+
+    fn is_alarm(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
 
 // ANCHOR: slot
 #[derive(Default)]
-struct Slot {
-    /// In a free slot, this is the last job's empty shell, which the next may move into.
-    job: Option<Rc<dyn Job>>,
-    serial: u64,
-    kind: Kind,
-    state: State,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum State {
-    Asleep,
-    Queued,
-    Running,
-    /// Cancelled while queued or running. It is freed when its turn comes or ends.
-    Cancelled,
+enum Slot {
     #[default]
     Free,
+    /// Its job is queued or running.
+    Awake,
+    Asleep(Rc<dyn Job>),
+    /// Only an alarm wakes it, so that no stale waker can make it jump its place among the timers.
+    SoundAsleep(Rc<dyn Job>),
 }
 // ANCHOR_END: slot
 
 impl Vacancy for Slot {
     fn is_vacant(&self) -> bool {
-        self.state == State::Free
+        matches!(self, Self::Free)
     }
 }
 
-impl Slot {
-    fn is_live(&self) -> bool {
-        !matches!(self.state, State::Cancelled | State::Free)
-    }
-}
-
-#[derive(Default)]
 pub(super) struct Slots {
     slots: Table<Slot>,
-    queue: VecDeque<u32>,
-    serial: u64,
-    /// How many jobs there are of each [`Kind`].
-    live: [usize; 4],
+    queue: VecDeque<Rc<dyn Job>>,
+    /// The slot that each new job borrows for its first turn, and keeps if it has to wait.
+    loan: Bell,
+    /// Finished jobs, which new ones of the same type can move into.
+    shells: Vec<Rc<dyn Job>>,
 }
 
 impl Slots {
-    /// Adds the job that `fill` leaves in a slot, asleep. The slot may hold a shell already.
-    #[inline]
-    pub(super) fn insert<R>(
-        &mut self,
-        kind: Kind,
-        fill: impl FnOnce(&mut Option<Rc<dyn Job>>, JobId) -> R,
-    ) -> (JobId, R) {
+    pub(super) fn new() -> Self {
+        let (slots, queue) = (Table::default(), VecDeque::new());
+        Self { slots, queue, loan: Bell::NONE, shells: Vec::new() }
+    }
+
+    #[inline(never)]
+    fn claim(&mut self) -> Bell {
         let index = self.slots.claim();
-        assert!(index as usize <= LAST_SLOT, "too many tasks and callbacks for one loop");
-        let (slot, id) = (&mut self.slots[index], JobId { index, serial: self.serial + 1 });
-        let output = fill(&mut slot.job, id);
-        (slot.serial, slot.kind, slot.state) = (id.serial, kind, State::Asleep);
-        self.serial = id.serial;
-        self.live[kind as usize] += 1;
-        (id, output)
+        let most = LAST_BELL.min(Bell::NONE.0 as usize) / 2;
+        assert!((index as usize) < most, "too many tasks and callbacks for one loop");
+        self.slots[index] = Slot::Awake;
+        Bell(index << 1)
+    }
+
+    fn release(&mut self, bell: Bell) {
+        self.slots[bell.index()] = Slot::Free;
+        self.slots.release(bell.index());
+    }
+
+    /// Every new job takes one, whether it can use it or not, so shells never outnumber the jobs
+    /// that were once alive together.
+    #[inline]
+    pub(super) fn take_shell(&mut self) -> Option<Rc<dyn Job>> {
+        self.shells.pop()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, job: Rc<dyn Job>) {
+        self.queue.push_back(job);
+    }
+
+    /// Returns the alarm that wakes the job.
+    pub(super) fn insert_asleep(&mut self, job: Rc<dyn Job>) -> Bell {
+        let bell = self.claim();
+        self.slots[bell.index()] = Slot::SoundAsleep(job);
+        Bell(bell.0 | 1)
     }
 
     // ANCHOR: wake
     #[inline]
-    pub(super) fn wake(&mut self, index: u32) {
-        if let Some(slot) = self.slots.get_mut(index)
-            && slot.state == State::Asleep
-        {
-            slot.state = State::Queued;
-            self.queue.push_back(index);
+    pub(super) fn ring(&mut self, bell: Bell) {
+        let Some(slot) = self.slots.get_mut(bell.index()) else { return };
+        match mem::replace(slot, Slot::Awake) {
+            Slot::Asleep(job) => self.queue.push_back(job),
+            Slot::SoundAsleep(job) if bell.is_alarm() => self.queue.push_back(job),
+            unchanged => *slot = unchanged,
         }
     }
     // ANCHOR_END: wake
 
-    /// Takes the head of the queue. `None` if there is none, or its job has gone since.
+    /// The job whose turn it is.
     #[inline]
-    pub(super) fn begin_turn(&mut self) -> Option<(u32, Rc<dyn Job>, Kind)> {
-        let index = self.queue.pop_front()?;
-        let slot = &mut self.slots[index];
-        if slot.state == State::Cancelled {
-            self.vacate(index);
-            return None;
-        }
-        slot.state = State::Running;
-        let kind = slot.kind;
-        Some((index, slot.job.clone()?, kind))
+    pub(super) fn head(&self) -> Option<&Rc<dyn Job>> {
+        self.queue.front()
     }
 
-    /// A job that woke itself joins the queue now. One that was cancelled during its turn is given
-    /// to the caller to cancel.
     #[inline]
-    pub(super) fn end_turn(
-        &mut self,
-        index: u32,
-        finished: bool,
-        woken: bool,
-    ) -> Option<Rc<dyn Job>> {
-        let slot = &mut self.slots[index];
-        if slot.state == State::Cancelled {
-            return self.vacate(index);
-        } else if finished {
-            slot.job.take_if(|job| size_of_val::<dyn Job>(&**job) > LARGEST_SPARE);
-            slot.state = State::Free;
-            self.live[slot.kind as usize] -= 1;
-            self.slots.release(index);
-        } else if woken {
-            slot.state = State::Queued;
-            self.queue.push_back(index);
-        } else {
-            slot.state = State::Asleep;
+    pub(super) fn loan(&mut self) -> Bell {
+        if self.loan == Bell::NONE {
+            self.loan = self.claim();
         }
-        None
+        self.loan
     }
 
-    /// Takes a job out, and gives it to the caller to cancel, unless it is running.
-    pub(super) fn remove(&mut self, id: JobId) -> Option<Rc<dyn Job>> {
-        self.live[self.slot_of(id)?.kind as usize] -= 1;
-        let slot = &mut self.slots[id.index];
-        match mem::replace(&mut slot.state, State::Cancelled) {
-            State::Running => None,
-            State::Queued => slot.job.take(),
-            _ => self.vacate(id.index),
+    /// Moves the job at the head of the queue to where it belongs after its turn.
+    #[inline]
+    pub(super) fn end_turn(&mut self, turn: Turn, bell: Bell) {
+        let Some(job) = self.queue.pop_front() else { return };
+        let was_lent = bell == self.loan;
+        if turn == Turn::Done {
+            if !was_lent {
+                self.release(bell);
+            }
+            if size_of_val(&*job) <= LARGEST_SHELL {
+                self.shells.push(job);
+            }
+            return;
         }
-    }
-
-    /// Frees the slot of a cancelled job.
-    fn vacate(&mut self, index: u32) -> Option<Rc<dyn Job>> {
-        let job = mem::take(&mut self.slots[index]).job;
-        self.slots.release(index);
-        job
-    }
-
-    pub(super) fn job(&self, index: u32) -> Option<&Rc<dyn Job>> {
-        self.slots[index].job.as_ref()
-    }
-
-    fn slot_of(&self, id: JobId) -> Option<&Slot> {
-        self.slots
-            .entries()
-            .get(id.index as usize)
-            .filter(|slot| slot.serial == id.serial && slot.is_live())
-    }
-
-    pub(super) fn is_running(&self, id: JobId) -> bool {
-        self.slot_of(id).is_some_and(|slot| slot.state == State::Running)
+        if was_lent {
+            self.loan = Bell::NONE;
+        }
+        match turn {
+            Turn::WokeItself => self.queue.push_back(job),
+            _ => self.slots[bell.index()] = Slot::Asleep(job),
+        }
     }
 
     #[inline]
@@ -163,21 +153,28 @@ impl Slots {
         self.queue.len()
     }
 
-    pub(super) fn live(&self, kind: Kind) -> usize {
-        self.live[kind as usize]
+    pub(super) fn jobs(&self) -> impl Iterator<Item = &Rc<dyn Job>> {
+        let asleep = self.slots.entries().iter().filter_map(|slot| match slot {
+            Slot::Asleep(job) | Slot::SoundAsleep(job) => Some(job),
+            Slot::Free | Slot::Awake => None,
+        });
+        asleep.chain(&self.queue)
     }
 
-    pub(super) fn jobs(&self) -> impl Iterator<Item = (JobId, Kind, &Rc<dyn Job>)> {
-        let live = self.slots.entries().iter().zip(0..).filter(|(slot, _)| slot.is_live());
-        live.filter_map(|(slot, index)| {
-            Some((JobId { index, serial: slot.serial }, slot.kind, slot.job.as_ref()?))
-        })
-    }
-
+    /// Gives back the memory of a burst.
     #[inline]
     pub(super) fn shrink_if_sparse(&mut self) {
+        if self.shells.len() > MOST_IDLE_SHELLS {
+            self.shells.truncate(MOST_IDLE_SHELLS);
+            self.shells.shrink_to_fit();
+            self.queue.shrink_to(MOST_IDLE_SHELLS);
+        }
         if self.slots.shrink_if_sparse() {
             self.queue.shrink_to_fit();
+            // A slot that is on loan from the top of the table would keep it from shrinking.
+            let loan = self.loan();
+            self.release(loan);
+            self.loan = Bell::NONE;
         }
     }
 }

@@ -6,58 +6,89 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::task::{Context, RawWaker, RawWakerVTable, Waker};
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use super::Scheduler;
 use super::directory::{self, LoopId};
+use super::job::Turn;
+use super::slots::Bell;
 
-/// The slot has the bits of a pointer that the loop leaves.
-pub(super) const LAST_SLOT: usize = usize::MAX >> LoopId::BITS;
+/// The bell has the bits of a pointer that the loop leaves.
+pub(super) const LAST_BELL: usize = usize::MAX >> LoopId::BITS;
+
+/// Where a job can be woken: a waker's number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Address(usize);
 
 thread_local! {
-    /// The number of the job whose turn it is, until it wakes itself. Zero is nobody's number.
-    static RUNNING: Cell<usize> = const { Cell::new(0) };
+    /// The job whose turn it is, until it wakes itself.
+    static RUNNING: Cell<Address> = const { Cell::new(Address::NOWHERE) };
 }
 
 // ANCHOR: waker
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake, drop);
-
-#[inline]
-pub(super) fn for_slot(home: LoopId, index: u32) -> Waker {
-    let number = (index as usize) << LoopId::BITS | home.get();
-    // SAFETY: the table's functions are safe ones that any thread may call with any number. None
-    // of them treats it as an address.
-    unsafe { Waker::new(ptr::without_provenance(number), &VTABLE) }
-}
 
 fn clone(number: *const ()) -> RawWaker {
     RawWaker::new(number, &VTABLE)
 }
 
 fn wake(number: *const ()) {
-    if RUNNING.get() == number.addr() { RUNNING.set(0) } else { wake_another(number.addr()) }
+    let address = Address(number.addr());
+    if RUNNING.get() == address { RUNNING.set(Address::NOWHERE) } else { address.wake() }
 }
 
-#[inline(never)]
-fn wake_another(number: usize) {
-    let (home, index) = (LoopId::low_bits_of(number), (number >> LoopId::BITS) as u32);
-    match Scheduler::current() {
-        Some(here) if here.id == home => here.wake(index),
-        _ => directory::wake(home, index),
+impl Address {
+    #[inline(never)]
+    pub(crate) fn wake(self) {
+        let (home, bell) = (LoopId::low_bits_of(self.0), self.bell());
+        match Scheduler::current() {
+            Some(here) if here.id == home => here.ring(bell),
+            _ if self == Self::NOWHERE => {}
+            _ => directory::wake(home, bell),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn waker(self) -> Waker {
+        // SAFETY: the table's functions are safe ones that any thread may call with any number.
+        // None of them treats it as a pointer.
+        unsafe { Waker::new(ptr::without_provenance(self.0), &VTABLE) }
     }
 }
 // ANCHOR_END: waker
 
-/// Gives `turn` the context of a slot. Returns its output, and whether it woke that slot.
-#[inline]
-pub(super) fn with_context<R>(
-    home: LoopId,
-    index: u32,
-    turn: impl FnOnce(&mut Context<'_>) -> R,
-) -> (R, bool) {
-    let waker = ManuallyDrop::new(for_slot(home, index)); // Dropping it would do nothing, slowly.
-    // A turn may close another loop, and so hold that loop's last turns.
-    let outer = RUNNING.replace(waker.data().addr());
-    let output = turn(&mut Context::from_waker(&waker));
-    (output, RUNNING.replace(outer) == 0)
+impl Address {
+    /// That of a job which has never waited.
+    pub(crate) const NOWHERE: Self = Self(0);
+
+    #[inline]
+    pub(super) fn new(home: LoopId, bell: Bell) -> Self {
+        Self((bell.0 as usize) << LoopId::BITS | home.get())
+    }
+
+    #[inline]
+    pub(super) fn bell(self) -> Bell {
+        Bell((self.0 >> LoopId::BITS) as u32)
+    }
+
+    /// A job's own address, which becomes `loan` if it had none.
+    #[inline]
+    pub(crate) fn settle(own: &Cell<Self>, loan: Self) -> Self {
+        own.update(|own| if own == Self::NOWHERE { loan } else { own });
+        own.get()
+    }
+
+    /// Polls with a context that wakes this address.
+    #[inline]
+    pub(crate) fn take_turn(self, poll: impl FnOnce(&mut Context<'_>) -> Poll<()>) -> Turn {
+        let waker = ManuallyDrop::new(self.waker()); // Dropping it would do nothing, slowly.
+        // A turn may close another loop, and so hold that loop's last turns.
+        let outer = RUNNING.replace(self);
+        let step = poll(&mut Context::from_waker(&waker));
+        match (step, RUNNING.replace(outer)) {
+            (Poll::Ready(()), _) => Turn::Done,
+            (Poll::Pending, Self::NOWHERE) => Turn::WokeItself,
+            (Poll::Pending, _) => Turn::Waits,
+        }
+    }
 }

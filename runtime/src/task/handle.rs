@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::panic;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
@@ -68,9 +67,9 @@ impl<T> Future for Task<T> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
         let cell = self.cell.as_ref().expect("this task has been awaited already");
-        let result = ready!(budgeted(cx, |cx| cell.poll_join(cx)));
+        let output = ready!(budgeted(cx, |cx| cell.poll_join(cx)));
         self.cell = None;
-        Poll::Ready(result.unwrap_or_else(|payload| panic::resume_unwind(payload)))
+        Poll::Ready(output)
     }
 }
 

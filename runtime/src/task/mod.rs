@@ -2,12 +2,12 @@
 
 mod cell;
 mod handle;
+mod nesting;
 mod remote;
 
 use std::future::poll_fn;
 use std::mem;
 use std::panic::Location;
-use std::rc::Rc;
 use std::task::Poll;
 
 use futures::future::{FutureObj, LocalFutureObj};
@@ -65,7 +65,7 @@ fn start_here<F: Future + 'static>(
 
 #[inline]
 fn start<F: Future + 'static>(
-    scheduler: &Rc<Scheduler>,
+    scheduler: &Scheduler,
     kind: Kind,
     future: F,
     location: &'static Location<'static>,
@@ -105,8 +105,10 @@ impl EventLoop {
     #[track_caller]
     pub fn spawn_cleanup(&self, future: impl Future<Output: Detachable> + 'static) {
         if !self.is_closed() {
-            let future = Box::pin(future);
-            start(self.open_scheduler(), Kind::Cleanup, future, Location::caller()).detach();
+            let scheduler = self.open_scheduler();
+            let (future, share) = (Box::pin(future), scheduler.cleanups.clone());
+            let future = async move { (future.await, share).0 };
+            start(scheduler, Kind::Cleanup, future, Location::caller()).detach();
         }
     }
 }

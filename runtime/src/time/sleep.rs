@@ -74,6 +74,18 @@ impl Future for Sleep {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let timers = Timers::current().expect(NO_LOOP);
+        if let State::Unarmed = self.state {
+            self.state = State::Armed(timers.arm(self.deadline, cx.waker().clone()));
+            return Poll::Pending;
+        }
+        self.poll_again(&timers, cx)
+    }
+    // ANCHOR_END: sleep
+}
+
+impl Sleep {
+    #[inline(never)]
+    fn poll_again(&mut self, timers: &Timers, cx: &mut Context<'_>) -> Poll<()> {
         match &self.state {
             State::Over => return Poll::Ready(()),
             State::Armed(timer) if timers.owns(timer) => {
@@ -84,8 +96,7 @@ impl Future for Sleep {
             }
             _ => {}
         }
-        self.state = State::Armed(timers.arm(self.deadline, cx.waker().clone()));
-        Poll::Pending
+        self.state = State::Unarmed;
+        Pin::new(self).poll(cx)
     }
-    // ANCHOR_END: sleep
 }
