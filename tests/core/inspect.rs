@@ -3,6 +3,9 @@
 use std::future::pending;
 use std::rc::Rc;
 
+use futures::StreamExt;
+use futures::channel::mpsc::unbounded;
+use futures::future::{Either, select};
 use runtime::time::sleep;
 use runtime::{EventLoop, spawn};
 
@@ -56,6 +59,16 @@ fn debug_mode_names_what_held_the_loop() {
     let [task, callback] = seen.take().try_into().unwrap();
     assert!(task.contains("\"hog\"") && task.contains("held the loop for"), "{task}");
     assert!(callback.starts_with(&format!("the callback from {}:{line}:", file!())), "{callback}");
+}
+
+#[test]
+fn a_debug_report_can_wake_the_task_that_it_is_about() {
+    on(EventLoop::builder().debug(ms(1)).virtual_time(), async || {
+        let (sender, mut reports) = unbounded();
+        EventLoop::current().set_exception_handler(move |report| _ = sender.unbounded_send(report));
+        std::thread::sleep(ms(2));
+        assert!(matches!(select(sleep(HOUR), reports.next()).await, Either::Right(_)));
+    });
 }
 
 #[test]

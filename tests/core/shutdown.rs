@@ -4,7 +4,7 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use runtime::time::sleep;
+use runtime::time::{sleep, timeout};
 use runtime::{EventLoop, block_on, spawn};
 
 use crate::support::*;
@@ -125,4 +125,11 @@ fn awaiting_a_task_whose_loop_has_ended_panics() {
     let [task] = block_on(async { [spawn(pending::<()>())] });
     assert!(task.is_finished());
     assert!(panic_of(|| block_on(task)).ends_with("was cancelled when its loop ended"));
+}
+
+#[test]
+fn awaiting_a_task_of_another_loop_panics() {
+    let idle = EventLoop::new().unwrap();
+    let wait = timeout(ms(10), idle.spawn(async {}));
+    assert!(panic_of(|| _ = block_on(wait)).contains("belongs to another event loop"));
 }

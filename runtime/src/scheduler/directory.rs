@@ -10,19 +10,19 @@ use super::{Inbox, Message};
 /// Names a loop. It is odd, so that no waker looks like the address of anything, and it is not
 /// given out again until all the others have been.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LoopId(usize);
+pub(crate) struct LoopId(u32);
 
 impl LoopId {
     pub(super) const BITS: u32 = if usize::BITS >= 64 { 32 } else { 11 };
 
     #[inline]
     pub(super) const fn low_bits_of(number: usize) -> Self {
-        Self(number & ((1 << Self::BITS) - 1))
+        Self((number & ((1 << Self::BITS) - 1)) as u32)
     }
 
     #[inline]
     pub(super) fn get(self) -> usize {
-        self.0
+        self.0 as usize
     }
 }
 
@@ -37,7 +37,7 @@ static DIRECTORY: RwLock<Directory> =
 pub(super) fn add(inbox: Arc<Inbox>) -> io::Result<LoopId> {
     let mut directory = DIRECTORY.write().unwrap_or_else(PoisonError::into_inner);
     let id = (1..=1 << (LoopId::BITS - 1))
-        .map(|step| LoopId::low_bits_of(directory.newest.0 + 2 * step))
+        .map(|step| LoopId::low_bits_of(directory.newest.get() + 2 * step))
         .find(|id| !directory.inboxes.contains_key(id))
         .ok_or_else(|| io::Error::other("too many event loops are open"))?;
     directory.inboxes.insert(id, inbox);

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use selectors::Wakeup;
 
-use self::directory::LoopId;
+pub(crate) use self::directory::LoopId;
 pub(crate) use self::inbox::{Call, Inbox, Message};
 pub(crate) use self::job::{Job, JobExt, Kind, Origin, StandIn, Turn};
 use self::slots::{Bell, Slots};
@@ -32,7 +32,7 @@ thread_local!(static CURRENT: Current<Scheduler> = const { Current::none() });
 pub(crate) type PollMain<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 
 pub(crate) struct Scheduler {
-    id: LoopId,
+    pub(crate) id: LoopId,
     slots: RefCell<Slots>,
     /// Each cleanup task holds a share.
     pub(crate) cleanups: Rc<()>,
@@ -97,12 +97,12 @@ impl Scheduler {
             if turn == Turn::ForMain {
                 turn = address.take_turn(&mut *main);
             }
+            self.slots.borrow_mut().end_turn(turn, address.bell());
+
+            // Only now can the exception handler wake the job that it is told about.
             if let Some(began) = began {
                 self.report_if_slow(&*job, began.elapsed());
             }
-
-            drop(job);
-            self.slots.borrow_mut().end_turn(turn, address.bell());
         }
     }
     // ANCHOR_END: run

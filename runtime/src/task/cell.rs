@@ -15,7 +15,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::nesting::nested;
 use crate::exception::{self, Exception};
-use crate::scheduler::{Address, Job, JobExt, Kind, Origin, Scheduler, Turn};
+use crate::scheduler::{Address, Job, JobExt, Kind, LoopId, Origin, Scheduler, Turn};
 
 /// Finds the failure, if any, in the output of a detached task.
 pub(super) type Check<T> = fn(T, &Origin) -> Option<Exception>;
@@ -37,6 +37,7 @@ pub(super) struct TaskCell<F: Future> {
     state: Cell<State<F::Output>>,
     /// `None` once it has ended or been cancelled.
     kind: Cell<Option<Kind>>,
+    home: LoopId,
     address: Cell<Address>,
     location: Cell<&'static Location<'static>>,
     name: Cell<Option<Rc<Cow<'static, str>>>>,
@@ -64,7 +65,8 @@ impl<F: Future + 'static> TaskCell<F> {
         location: &'static Location<'static>,
     ) -> Rc<Self> {
         scheduler.start(|shell| {
-            let cell = shell.and_then(Self::vacant).unwrap_or_else(|| Self::allocate(location));
+            let allocate = || Self::allocate(scheduler.id, location);
+            let cell = shell.and_then(Self::vacant).unwrap_or_else(allocate);
             cell.kind.set(Some(kind));
             cell.address.set(Address::NOWHERE);
             cell.location.set(location);
@@ -81,11 +83,12 @@ impl<F: Future + 'static> TaskCell<F> {
         (shell as Rc<dyn Any>).downcast().ok().filter(|cell| Rc::strong_count(cell) == 1)
     }
 
-    fn allocate(location: &'static Location<'static>) -> Rc<Self> {
+    fn allocate(home: LoopId, location: &'static Location<'static>) -> Rc<Self> {
         Rc::new(Self {
             future: RefCell::new(None),
             state: Cell::default(),
             kind: Cell::new(None),
+            home,
             address: Cell::new(Address::NOWHERE),
             location: Cell::new(location),
             name: Cell::new(None),
@@ -151,6 +154,9 @@ impl<F: Future + 'static> TaskCell<F> {
             _ => cx.waker().clone(),
         };
         match self.future.try_borrow().as_deref() {
+            Ok(Some(_)) if Scheduler::current().is_some_and(|here| here.id != self.home) => {
+                panic!("{} belongs to another event loop, which is not running", self.origin())
+            }
             Ok(Some(_)) => self.state.set(State::Awaited(waker)),
             Ok(None) => panic!("{} was cancelled when its loop ended", self.origin()),
             Err(_) => panic!("{} awaits itself", self.origin()),

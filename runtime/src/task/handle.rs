@@ -18,7 +18,8 @@ use crate::exception::Exception;
 /// [`detach`](Self::detach) lets it run on. A panic that nobody awaits goes to the
 /// [exception handler](crate::EventLoop::set_exception_handler).
 ///
-/// Awaiting `&mut task` is cancel-safe. Awaiting a task whose loop has ended panics.
+/// Awaiting `&mut task` is cancel-safe. Awaiting a task panics if the end of its loop cancelled
+/// it, or if it is unfinished and another loop is running.
 #[must_use = "dropping a task cancels it: await it, keep it, or call `detach`"]
 pub struct Task<T> {
     /// `None` once it has been awaited or detached.
