@@ -28,8 +28,11 @@ pub(crate) fn refill() {
     BUDGET.set(Budget { left: PER_POLL, refusals: 0 });
 }
 
-pub(crate) fn lift() {
-    BUDGET.set(UNLIMITED);
+/// Runs a loop, and leaves the budget as it was: a task that closes another loop gains nothing.
+pub(crate) fn keeping(run: impl FnOnce()) {
+    let outer = BUDGET.replace(UNLIMITED);
+    run();
+    BUDGET.set(outer);
 }
 
 /// Spends one unit of the running task's budget. With none left, it queues the task again and

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
-use futures::AsyncReadExt;
 use futures::future::{select, select_all};
+use futures::{AsyncReadExt, FutureExt};
 use runtime::io::Async;
 use runtime::time::{sleep, timeout};
 use runtime::{EventLoop, spawn, yield_now};
@@ -28,6 +28,15 @@ fn a_task_that_is_always_ready_meets_its_own_timeout() {
     on_every_backend(async || assert!(timeout(ms(10), read_for_ever()).await.is_err()));
 }
 // ANCHOR_END: greedy
+
+#[test]
+fn closing_another_loop_leaves_a_tasks_budget_as_it_was() {
+    on_every_backend(async || {
+        let mut zeroes = zeroes();
+        drop(EventLoop::new().unwrap());
+        assert!((0..1000).any(|_| zeroes.read(&mut [0]).now_or_never().is_none()));
+    });
+}
 
 /// Waits for a timer, and then for a socket.
 async fn timer_then_socket() {

@@ -154,10 +154,9 @@ impl EventLoop {
             core.reporter.enter(),
         );
         core.phase.set(phase);
-        body();
+        budget::keeping(body);
         core.phase.set(Phase::Idle);
         core.stopping.set(false);
-        budget::lift();
     }
 
     // ANCHOR: wind_down
