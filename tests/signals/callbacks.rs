@@ -95,7 +95,9 @@ fn a_panicking_callback_is_reported_and_stays() {
             assert_eq!(calls.next().await, Some(()));
             assert_eq!(reported.borrow().len(), round);
         }
-        assert!(reported.borrow()[0].contains("bad configuration"));
+        let report = &reported.borrow()[0];
+        assert!(report.contains("bad configuration"), "{report}");
+        assert!(report.contains(file!()), "{report}");
     });
 }
 

@@ -117,7 +117,16 @@ impl EventLoop {
     #[track_caller]
     pub fn call_soon(&self, callback: impl FnOnce() + 'static) -> Handle {
         self.open_scheduler();
-        self.core.call_soon(callback, Location::caller())
+        self.call_soon_from(Location::caller(), callback)
+    }
+
+    /// The same on behalf of the code at `location`, which reports then name.
+    pub(crate) fn call_soon_from(
+        &self,
+        location: &'static Location<'static>,
+        callback: impl FnOnce() + 'static,
+    ) -> Handle {
+        self.core.call_soon(callback, location)
     }
 
     /// Has the loop call `callback` once `delay` has passed.

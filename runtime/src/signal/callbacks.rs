@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
+use std::panic::Location;
 use std::rc::Rc;
 
 use super::number::Signal;
@@ -30,7 +31,8 @@ impl EventLoop {
         callback: impl FnMut() + 'static,
     ) -> io::Result<()> {
         let signals = Signals::on(self, [signal].into())?;
-        let task = self.spawn(relay(signals, callback)).named(format!("{signal} handler"));
+        let relay = relay(signals, callback, Location::caller());
+        let task = self.spawn(relay).named(format!("{signal} handler"));
         let _replaced = self.local::<Callbacks>().0.borrow_mut().insert(signal, task);
         Ok(())
     }
@@ -43,12 +45,16 @@ impl EventLoop {
     }
 }
 
-async fn relay(mut signals: Signals, callback: impl FnMut() + 'static) {
+async fn relay(
+    mut signals: Signals,
+    callback: impl FnMut() + 'static,
+    location: &'static Location<'static>,
+) {
     let callback = Rc::new(RefCell::new(callback));
     loop {
         signals.recv().await;
         let callback = Rc::downgrade(&callback);
-        EventLoop::current().call_soon(move || {
+        EventLoop::current().call_soon_from(location, move || {
             if let Some(callback) = callback.upgrade() {
                 callback.borrow_mut()();
             }
