@@ -1,4 +1,4 @@
-//! Timers that are armed, moved and cancelled among each other. None may fire early,
+//! Timers that are armed, moved and cancelled among each other. None may fire early, out of order,
 //! twice, or after it was cancelled.
 
 use std::cell::RefCell;
@@ -44,7 +44,6 @@ async fn callbacks(mut dice: Dice) {
     all_due.wait().await;
     let mut expected: Vec<_> = timers.into_iter().map(|(timer, _)| timer).collect();
     expected.sort();
-    fired.borrow_mut().sort();
     assert_eq!(fired.take(), expected);
 }
 
