@@ -209,3 +209,19 @@ fn it_outlives_its_loop_and_moves_between_loops() {
     assert!(error.to_string().contains("runtime::block_on"));
     near.into_inner().write_all(b"still open").unwrap();
 }
+
+#[test]
+fn a_great_crowd_of_waiters_settles_down_and_is_woken() {
+    on_every_backend(async || {
+        let (near, mut far) = socket_pair();
+        let near = Rc::new(Async::new(near).unwrap());
+        let wait = |near: Rc<Async<_>>| spawn(async move { near.readable().await.unwrap() });
+        let crowd: Vec<_> = (0..2000).map(|_| wait(near.clone())).collect();
+        ticks(20).await;
+        let polls = EventLoop::current().counters().polls;
+        ticks(20).await;
+        assert_eq!(EventLoop::current().counters().polls, polls + 20);
+        far.write_all(b"x").unwrap();
+        futures::future::join_all(crowd).await;
+    });
+}

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::hint::black_box;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
@@ -80,6 +81,23 @@ fn cancelled_waiters_take_no_memory() {
             assert!(poll!(FuturesUnordered::from_iter([near.read(&mut [0])]).next()).is_pending())
         };
         assert!(growth(read).await < 4096);
+    });
+}
+
+#[test]
+fn cancelled_reads_of_a_shared_stream_take_no_memory_and_displace_nobody() {
+    on_every_backend(async || {
+        let (near, mut far) = socket_pair();
+        let near = Rc::new(Async::new(near).unwrap());
+        let read = async |near: Rc<Async<UnixStream>>| (&*near).read(&mut [0]).await.unwrap();
+        let patient = spawn(read(near.clone()));
+        let give_up = async || {
+            assert!(poll!(FuturesUnordered::from_iter([read(near.clone())]).next()).is_pending());
+            ticks(1).await;
+        };
+        assert!(growth(give_up).await < 100_000);
+        far.write_all(b"x").unwrap();
+        assert_eq!(patient.await, 1);
     });
 }
 

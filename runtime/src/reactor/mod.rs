@@ -105,12 +105,25 @@ impl Reactor {
         id: WaiterId,
         waker: Waker,
     ) -> Result<(), Error> {
-        let mut _displaced = None;
-        let join = |sides: &mut Sides| _displaced = sides.side(direction).join(id, waker);
+        let (fd, mut _displaced, mut is_overcrowded) = (source.0, None, false);
+        let join = |sides: &mut Sides| {
+            let side = sides.side(direction);
+            _displaced = side.join(id, waker);
+            is_overcrowded = side.is_overcrowded();
+        };
         let updated = update(&mut self.selector.borrow_mut(), source, Events::NONE, join);
+        if is_overcrowded {
+            self.thin_out(fd, direction);
+        }
         updated.map(drop)
     }
     // ANCHOR_END: wait
+
+    #[cold]
+    fn thin_out(&self, fd: RawFd, direction: Direction) {
+        let woken = self.with_sides(fd, |sides| sides.side(direction).thin_out(self.selects.get()));
+        woken.into_iter().flatten().for_each(Waker::wake);
+    }
 
     pub(crate) fn stop_waiting(&self, fd: RawFd, direction: Direction, id: WaiterId) {
         let _waker = self.with_sides(fd, |sides| sides.side(direction).leave(id));

@@ -54,12 +54,25 @@ pub(super) struct Side {
     first: Option<(WaiterId, Waker)>,
     crowd: Option<Box<Crowd>>,
     pub(super) watcher: Option<Box<Watcher>>,
+    thinning: Thinning,
 }
 // ANCHOR_END: sides
 
 /// The waiters after the first. Never empty.
 #[derive(Default)]
 struct Crowd(BTreeMap<WaiterId, Waker>);
+
+/// A caller of a `poll_` method cannot say that it has given up, so on a quiet descriptor its waker
+/// would stay for ever. A crowd that outgrows its limit is woken, and those who care come back.
+#[derive(Default)]
+struct Thinning {
+    /// The round of the selector in which that last happened. It wraps.
+    round: u32,
+    /// How often the limit has doubled, from [`SMALL_CROWD`].
+    doublings: u32,
+}
+
+const SMALL_CROWD: usize = 32;
 
 impl Sides {
     #[inline]
@@ -117,6 +130,21 @@ impl Side {
     #[cold]
     fn join_crowd(&mut self, id: WaiterId, waker: Waker) -> Option<Waker> {
         self.crowd.get_or_insert_default().0.insert(id, waker)
+    }
+
+    #[inline]
+    pub(super) fn is_overcrowded(&self) -> bool {
+        let crowd = self.crowd.as_ref();
+        crowd.is_some_and(|crowd| crowd.0.len() >> self.thinning.doublings > SMALL_CROWD)
+    }
+
+    /// Takes every waiter, to be woken. A crowd that was back at once is alive, and gets more room.
+    pub(super) fn thin_out(&mut self, round: u64) -> Vec<Waker> {
+        let previous = mem::replace(&mut self.thinning.round, round as u32);
+        self.thinning.doublings += u32::from((round as u32).wrapping_sub(previous) <= 2);
+        let mut woken = Vec::new();
+        self.take_waiters(&mut woken);
+        woken
     }
 
     pub(super) fn leave(&mut self, id: WaiterId) -> Option<Waker> {
