@@ -27,7 +27,10 @@ fn a_missing_program_is_named() {
         error.to_string(),
         r#"cannot run `no-such-tool x`: the program "no-such-tool" was not found on PATH"#
     );
-    assert_eq!(failure(&mut Command::new("/no/such/tool")).reason(), Reason::ProgramNotFound);
+    for path in ["/no/such/tool", "/bin/sh/tool"] {
+        let error = failure(&mut Command::new(path));
+        assert_eq!((error.reason(), error.kind()), (Reason::ProgramNotFound, ErrorKind::NotFound));
+    }
     assert_eq!(failure(&mut Command::new("")).reason(), Reason::ProgramNotFound);
 }
 

@@ -60,7 +60,10 @@ impl Error {
     }
 
     pub(super) fn caused(reason: Reason, message: String, source: io::Error) -> Self {
-        let mut error = Self::new(reason, source.kind(), message);
+        // A search of `PATH` that finds nothing reports any directory that it could not enter.
+        let is_missing = reason == Reason::ProgramNotFound;
+        let kind = if is_missing { io::ErrorKind::NotFound } else { source.kind() };
+        let mut error = Self::new(reason, kind, message);
         error.0.source = Some(Arc::new(source));
         error
     }
