@@ -1,6 +1,7 @@
 //! Thin, safe wrappers of the system calls that std lacks. Nothing here knows about the loop.
 #![allow(unsafe_code)]
 
+pub(crate) mod clock;
 pub(crate) mod io;
 pub(crate) mod net;
 pub(crate) mod process;

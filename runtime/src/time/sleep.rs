@@ -1,5 +1,6 @@
 //! [`Sleep`], a future that is ready at a deadline. It takes a timer only once it is polled.
 
+use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -75,7 +76,8 @@ impl Future for Sleep {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let timers = Timers::current().expect(NO_LOOP);
         if let State::Unarmed = self.state {
-            self.state = State::Armed(timers.arm(self.deadline, cx.waker().clone()));
+            let armed = State::Armed(timers.arm(self.deadline, cx.waker().clone()));
+            mem::forget(mem::replace(&mut self.state, armed)); // Nothing to drop, and no call.
             return Poll::Pending;
         }
         self.poll_again(&timers, cx)

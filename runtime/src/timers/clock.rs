@@ -5,13 +5,20 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use crate::sys;
+
 /// Saturates about five centuries from now, which serves as "never".
 pub(crate) type Nanos = u64;
 
-/// Set a year back, so that deadlines in the past keep their order too.
-static ORIGIN: LazyLock<Instant> = LazyLock::new(|| {
-    let now = Instant::now();
-    now.checked_sub(Duration::from_secs(365 * 24 * 3600)).unwrap_or(now)
+/// Added to the system's count, so that deadlines in the past keep their order too.
+const YEAR: Nanos = 365 * 24 * 3600 * 1_000_000_000;
+
+/// One time in both forms. The count is read second, so a converted deadline is never early, and
+/// the closest of a few tries is kept, so it is late only by nanoseconds.
+static LANDMARK: LazyLock<(Instant, Nanos)> = LazyLock::new(|| {
+    let read = |_| (real_now(), Instant::now(), real_now());
+    let closest = (0..8).map(read).min_by_key(|(before, _, after)| after - before);
+    closest.map(|(_, instant, after)| (instant, after)).expect("there were tries")
 });
 
 #[inline]
@@ -22,16 +29,22 @@ pub(crate) fn span(duration: Duration) -> Nanos {
 
 #[inline]
 pub(crate) fn from_instant(instant: Instant) -> Nanos {
-    span(instant.saturating_duration_since(*ORIGIN))
+    let (known, moment) = *LANDMARK;
+    match instant.checked_duration_since(known) {
+        Some(since) => moment.saturating_add(span(since)),
+        None => moment.saturating_sub(span(known - instant)),
+    }
 }
 
 pub(crate) fn to_instant(moment: Nanos) -> Instant {
-    *ORIGIN + Duration::from_nanos(moment)
+    let (instant, known) = *LANDMARK;
+    let gap = Duration::from_nanos(moment.abs_diff(known));
+    if moment < known { instant - gap } else { instant + gap }
 }
 
 #[inline]
 pub(crate) fn real_now() -> Nanos {
-    from_instant(Instant::now())
+    sys::clock::nanoseconds() + YEAR
 }
 
 pub(crate) struct Clock {

@@ -67,11 +67,14 @@ impl Timers {
 
     #[inline]
     pub(crate) fn arm(&self, deadline: Nanos, waker: Waker) -> Timer {
-        if self.heap.borrow().is_full() {
+        let mut heap = self.heap.borrow_mut();
+        if heap.is_full() {
+            drop(heap);
             self.remove_strays();
+            heap = self.heap.borrow_mut();
         }
         self.gather_until.set(self.gather_until.get().min(deadline));
-        Timer { home: self.id, key: self.heap.borrow_mut().insert(deadline, waker) }
+        Timer { home: self.id, key: heap.insert(deadline, waker) }
     }
 
     #[inline]
