@@ -169,28 +169,29 @@ impl<F, T> Selector<F, T> {
     ///
     /// # Errors
     /// [`Error::Wait`], with `ready` empty.
-    #[inline]
+    #[inline(always)]
     pub fn select(&mut self, ready: &mut Ready, timeout: Option<Duration>) -> Result<(), Error> {
         self.round += 1;
         let list = ready.begin(self.round, self.table.len());
-        let start =
-            timeout.filter(|timeout| !timeout.is_zero()).map(|timeout| (timeout, Instant::now()));
-        let mut left = timeout;
-        loop {
-            match self.poller.wait(list, left.map(|left| left.min(sys::LONGEST_WAIT))) {
-                Ok(()) if !list.is_empty() || left == Some(Duration::ZERO) => return Ok(()),
-                Err(source) if source.kind() != ErrorKind::Interrupted => {
-                    return Err(Error::Wait { source });
+        match timeout {
+            None => {
+                while list.is_empty() {
+                    wait(&mut *self.poller, list, None)?;
                 }
-                Ok(()) | Err(_) => {}
             }
-            if let Some((timeout, start)) = start {
-                left = timeout.checked_sub(start.elapsed());
-                if left.is_none() {
-                    return Ok(());
+            Some(Duration::ZERO) => wait(&mut *self.poller, list, timeout)?,
+            Some(timeout) => {
+                let (start, mut left) = (Instant::now(), timeout);
+                loop {
+                    wait(&mut *self.poller, list, Some(left.min(sys::LONGEST_WAIT)))?;
+                    match list.is_empty().then(|| timeout.checked_sub(start.elapsed())) {
+                        Some(Some(rest)) => left = rest,
+                        _ => break,
+                    }
                 }
             }
         }
+        Ok(())
     }
     // ANCHOR_END: select
 
@@ -252,6 +253,23 @@ impl<F, T> Selector<F, T> {
 
     /// Closes the selector and drops every key, as dropping it does.
     pub fn close(self) {}
+}
+
+/// Waits once. A signal only ends the wait early, except one of no length, which is made again.
+#[inline]
+fn wait(
+    poller: &mut dyn Poller,
+    list: &mut Vec<(RawFd, Events)>,
+    timeout: Option<Duration>,
+) -> Result<(), Error> {
+    while let Err(source) = poller.wait(list, timeout) {
+        if source.kind() != ErrorKind::Interrupted {
+            return Err(Error::Wait { source });
+        } else if timeout != Some(Duration::ZERO) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 impl Ready {

@@ -185,27 +185,36 @@ impl<T: AsFd + 'static> Async<T> {
         mut operation: impl FnMut(&T) -> io::Result<R>,
     ) -> Poll<io::Result<R>> {
         budgeted(cx, |cx| {
-            if direction == Direction::Write || !self.is_drained() {
-                match sys::retry(|| operation(self.get_ref())) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                    result => return Poll::Ready(result),
-                }
+            if direction == Direction::Read && self.wait_if_drained(cx, id) {
+                return Poll::Pending;
             }
-            self.wait(cx, direction, id)?;
-            Poll::Pending
+            match sys::retry(|| operation(self.get_ref())) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.wait(cx, direction, id)?;
+                    Poll::Pending
+                }
+                result => Poll::Ready(result),
+            }
         })
     }
     // ANCHOR_END: operate
 
     #[inline]
-    fn is_drained(&self) -> bool {
-        Reactor::current().is_some_and(|reactor| reactor.is_drained(self.source.fd))
+    fn lives_in(&self, reactor: &Reactor) -> bool {
+        ptr::eq(self.source.with_home(Weak::as_ptr), reactor)
     }
 
     #[inline]
+    fn wait_if_drained(&self, cx: &Context<'_>, id: WaiterId) -> bool {
+        Reactor::current().is_some_and(|reactor| {
+            self.lives_in(&reactor) && reactor.wait_if_drained(self.source.fd, id, cx.waker())
+        })
+    }
+
+    #[inline(never)]
     fn wait(&self, cx: &Context<'_>, direction: Direction, id: WaiterId) -> io::Result<()> {
         let reactor = Reactor::current().ok_or_else(|| io::Error::other(NO_LOOP))?;
-        if !ptr::eq(self.source.with_home(Weak::as_ptr), &*reactor) {
+        if !self.lives_in(&reactor) {
             self.move_to(Rc::downgrade(&reactor));
         }
         let source = (self.source.fd, || self.source.clone() as _);

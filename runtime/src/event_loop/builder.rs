@@ -120,7 +120,7 @@ impl Builder {
             stopping: Cell::new(false),
             abandoned: Cell::new(false),
             ticks: Cell::new(0),
-            woken: Cell::default(),
+            woken: RefCell::default(),
             end_of_tick: RefCell::default(),
             watchers: RefCell::default(),
             locals: RefCell::default(),

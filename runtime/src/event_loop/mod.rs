@@ -66,7 +66,7 @@ struct Core {
     abandoned: Cell<bool>,
     ticks: Cell<u64>,
     /// Kept between ticks for its capacity.
-    woken: Cell<Vec<Waker>>,
+    woken: RefCell<Vec<Waker>>,
     end_of_tick: RefCell<VecDeque<Rc<dyn EndOfTick>>>,
     watchers: RefCell<HashMap<(RawFd, Direction), Handle>>,
     locals: RefCell<Vec<Rc<dyn Any>>>,

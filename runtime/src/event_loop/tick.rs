@@ -21,7 +21,7 @@ impl Core {
     // ANCHOR: run_once
     pub(super) fn run_once(&self, main: PollMain<'_>) {
         self.ticks.set(self.ticks.get() + 1);
-        let mut woken = self.woken.take();
+        let mut woken = self.woken.borrow_mut();
 
         if self.select(self.timeout()) {
             self.reactor.dispatch(&mut woken);
@@ -36,7 +36,7 @@ impl Core {
             exception::contain("a waker", || waker.wake());
         }
         woken.shrink_to(MOST_KEPT_WAKERS);
-        self.woken.set(woken);
+        drop(woken);
 
         self.scheduler.run(self.scheduler.queued(), main);
         self.run_newly_woken(main);
@@ -54,7 +54,7 @@ impl Core {
 
     // ANCHOR: timeout
     /// How long the selector may sleep. `None` is for ever.
-    #[inline]
+    #[inline(always)]
     fn timeout(&self) -> Option<Duration> {
         if self.has_work() {
             return Some(Duration::ZERO);

@@ -199,9 +199,15 @@ impl Reactor {
         self.selector.borrow_mut().data_mut(fd).map(visit)
     }
 
+    /// Like [`wait`](Self::wait) to read, but only if the descriptor is drained, in which case its
+    /// mask is right already. Returns whether it was.
     #[inline]
-    pub(crate) fn is_drained(&self, fd: RawFd) -> bool {
-        self.selector.borrow().get_key(fd).is_some_and(|key| key.data.drained)
+    pub(crate) fn wait_if_drained(&self, fd: RawFd, id: WaiterId, waker: &Waker) -> bool {
+        let mut selector = self.selector.borrow_mut();
+        let Some(sides) = selector.data_mut(fd).filter(|sides| sides.drained) else { return false };
+        let _displaced = sides.side(Direction::Read).join(id, waker.clone());
+        drop(selector);
+        true
     }
 
     /// Holds only where there is read interest, because only an event undoes it.
