@@ -118,6 +118,22 @@ fn the_close_limit_does_not_cut_a_regular_file_short() {
 }
 
 #[test]
+fn a_flush_covers_what_was_written_since_a_cancelled_one() {
+    on_every_path(async || {
+        let folder = tempdir().unwrap();
+        let path = folder.path().join("data");
+        let mut file = File::create(&path).await.unwrap();
+        file.write_all(b"one").await.unwrap();
+        assert!(file.flush().now_or_never().is_none());
+        assert_eq!(fs::read(&path).await.unwrap(), b"one");
+
+        file.write_all(b" two").await.unwrap();
+        file.flush().await.unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"one two");
+    });
+}
+
+#[test]
 fn a_failed_write_fails_the_flush_and_every_later_call() {
     on_every_path(async || {
         let mut file = file_of(io::pipe().unwrap().1);

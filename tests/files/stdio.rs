@@ -46,6 +46,12 @@ fn flags(fd: RawFd) -> i32 {
     unsafe { libc::fcntl(fd, libc::F_GETFL) }
 }
 
+fn has_input(fd: RawFd) -> bool {
+    let mut entry = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+    // SAFETY: `entry` is one pollfd that may be written.
+    unsafe { libc::poll(&mut entry, 1, 0) != 0 }
+}
+
 /// A terminal: the user's end, then the program's.
 fn terminal() -> (File, File) {
     let (mut user, mut program) = (-1, -1);
@@ -168,6 +174,24 @@ fn a_cancelled_read_of_stdin_loses_nothing_even_with_its_handle() {
                 let read = [waiting.await, read_some(9).await, read_some(9).await];
                 assert_eq!(read, ["he", "l", "lo"]);
             }
+        }
+    });
+}
+
+#[test]
+fn a_waiting_read_gets_the_input_that_a_cancelled_one_took() {
+    alone(async || {
+        let (reader, mut writer) = io::pipe().unwrap();
+        let _input = Redirect::new(0, reader);
+        let mut waiting = Box::pin(read_some(9));
+        assert!(futures::poll!(&mut waiting).is_pending());
+        writer.write_all(b"hello").unwrap();
+        if read_some(9).now_or_never().is_none() {
+            // The loop must not turn until the thread has emptied the pipe.
+            while has_input(0) {
+                thread::sleep(Duration::from_millis(1));
+            }
+            assert_eq!(waiting.await, "hello");
         }
     });
 }

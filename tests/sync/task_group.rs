@@ -198,3 +198,21 @@ fn an_error_is_found_behind_many_finished_tasks() {
         assert_eq!((results.len(), results.last()), (15_001, Some(&Err("late"))));
     });
 }
+
+#[test]
+fn a_failure_is_still_held_when_the_budget_runs_out_just_before_it() {
+    in_virtual_time(async || {
+        let (reports, mut refused) = (exceptions(), 0);
+        for spent in 0..300 {
+            let mut group = TaskGroup::<(), _>::new();
+            group.spawn(async { Err("broken") });
+            sleep(Duration::from_secs(1)).await;
+            for _ in 0..spent {
+                std::future::poll_fn(runtime::poll_budget).await;
+            }
+            refused += usize::from(group.next().now_or_never().is_none());
+        }
+        assert!(refused > 0);
+        assert_eq!(reports.take().len(), refused);
+    });
+}
