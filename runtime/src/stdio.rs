@@ -34,10 +34,12 @@ struct Streams {
 
 impl Default for Streams {
     fn default() -> Self {
+        let output = Source::new("standard output", Arc::new(io::stdout()));
+        let error = Source::new("standard error", Arc::new(io::stderr()));
         Self {
             input: Reader::new(Source::new("standard input", Arc::new(io::stdin()))),
-            output: Writer::new(Source::new("standard output", Arc::new(io::stdout())), None),
-            error: Writer::new(Source::new("standard error", Arc::new(io::stderr())), None),
+            output: Writer::for_standard_stream(output),
+            error: Writer::for_standard_stream(error),
         }
     }
 }
@@ -122,11 +124,10 @@ impl fmt::Debug for Stdin {
 ///
 /// All handles on a loop share one bounded buffer, and a write of up to 1 MiB is never split by
 /// another task's. The buffer is written as soon as the writing task waits, and the end of
-/// `block_on` waits for it: unless it is a regular file, only up to the loop's close limit. Writes
-/// are cancel-safe.
+/// `block_on` waits for it as long as `println!` would. Writes are cancel-safe.
 ///
-/// Flush to wait without a limit, to see an error, and before anything that must come later:
-/// `println!`, the other stream, a child's output or `std::process::exit`. Closing only flushes.
+/// Flush to see an error, and before anything that must come later: `println!`,
+/// the other stream, a child's output or `std::process::exit`. Closing only flushes.
 #[derive(Clone)]
 pub struct Stdout(Writer);
 

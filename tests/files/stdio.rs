@@ -16,7 +16,9 @@ use runtime::io::{Async, pipe, stderr, stdin, stdout};
 use runtime::time::timeout;
 use runtime::{EventLoop, spawn, spawn_blocking, yield_now};
 
-use crate::support::{exceptions, in_own_process, on_every_backend, on_every_path, pattern};
+use crate::support::{
+    exceptions, exceptions_of, in_own_process, on_every_backend, on_every_path, pattern,
+};
 
 /// Points a standard descriptor somewhere else until it is dropped.
 struct Redirect(RawFd, OwnedFd);
@@ -277,18 +279,21 @@ fn tasks_write_whole_lines_in_order_to_a_regular_file_and_the_null_device() {
 }
 
 #[test]
-fn output_that_was_accepted_is_delivered_after_the_program_has_returned() {
+fn accepted_output_is_delivered_after_the_program_has_returned_whatever_the_close_limit() {
     in_own_process(|| {
         let ((mut reader, writer), sent) = (io::pipe().unwrap(), pattern(1 << 20));
         let redirect = Redirect::new(1, writer);
-        let reading = runtime::block_on(async {
+        let event_loop = EventLoop::builder().close_limit(Duration::ZERO).build().unwrap();
+        let reports = exceptions_of(&event_loop);
+        let reading = event_loop.block_on(async {
             stdout().write_all(&sent).await.unwrap();
             thread::spawn(move || {
                 let mut received = Vec::new();
                 reader.read_to_end(&mut received).map(|_| received)
             })
         });
-        drop(redirect);
+        drop((redirect, event_loop));
+        assert_eq!(reports.take(), [""; 0]);
         assert!(reading.join().unwrap().unwrap() == sent);
     });
 }

@@ -93,7 +93,8 @@ impl Builder {
     }
 
     /// How long shutdown waits in all for [cleanup tasks](EventLoop::spawn_cleanup), such as those
-    /// that deliver buffered bytes. The default is 60 s. Writes to a regular file finish regardless.
+    /// that deliver buffered bytes. The default is 60 s. Writes to regular files and the standard
+    /// streams finish regardless.
     pub fn close_limit(self, limit: Duration) -> Self {
         Self { close_limit: limit, ..self }
     }

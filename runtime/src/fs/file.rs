@@ -74,7 +74,8 @@ impl File {
     fn new(name: &str, path: Option<Rc<Path>>, file: std::fs::File) -> Self {
         let file = Arc::new(file);
         let source = Source::new(name, file.clone());
-        let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone(), path));
+        let reader = Reader::new(source.clone());
+        let writer = Writer::for_file(source.clone(), path);
         Self { file, source, reader, writer }
     }
 

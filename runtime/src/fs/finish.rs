@@ -1,7 +1,8 @@
 //! Seeing an accepted write through, whatever becomes of its caller.
 //!
-//! The close limit is there for peers that may never read. A regular file has no peer, and a write
-//! cut short would ruin it, so shutdown finishes that however long it takes.
+//! The close limit is there for peers that may never read. A regular file has no peer, and whoever
+//! reads a standard stream, such as a pager, may rightly be slow. So shutdown finishes those writes
+//! however long they take.
 
 use std::io;
 use std::pin::Pin;
@@ -28,18 +29,18 @@ pub(super) fn abandoned() -> io::Error {
 }
 
 /// Runs `work`, which awaits nothing but threads, as a cleanup task. At the close limit it is
-/// finished all the same if `is_regular` says so.
+/// finished all the same if `must_finish` says so.
 pub(super) fn spawn_write(
     work: impl Future<Output = ()> + 'static,
-    is_regular: impl Fn() -> bool + Unpin + 'static,
+    must_finish: impl Fn() -> bool + Unpin + 'static,
 ) {
-    EventLoop::current().spawn_cleanup(Write { work: Some(work.boxed_local()), is_regular });
+    EventLoop::current().spawn_cleanup(Write { work: Some(work.boxed_local()), must_finish });
 }
 
 struct Write<R: Fn() -> bool> {
     /// `None` once it has ended or panicked.
     work: Option<LocalBoxFuture<'static, ()>>,
-    is_regular: R,
+    must_finish: R,
 }
 
 impl<R: Fn() -> bool + Unpin> Future for Write<R> {
@@ -55,7 +56,7 @@ impl<R: Fn() -> bool + Unpin> Future for Write<R> {
 
 impl<R: Fn() -> bool> Drop for Write<R> {
     fn drop(&mut self) {
-        let Some(mut work) = self.work.take().filter(|_| (self.is_regular)()) else { return };
+        let Some(mut work) = self.work.take().filter(|_| (self.must_finish)()) else { return };
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         while work.poll_unpin(&mut task::Context::from_waker(&waker)).is_pending() {
             thread::park();
@@ -76,7 +77,7 @@ impl Wake for Unpark {
 pub(super) fn to_completion(
     failure: String,
     change: impl FnOnce() -> io::Result<()> + Send + 'static,
-    is_regular: impl Fn() -> bool + Unpin + 'static,
+    must_finish: impl Fn() -> bool + Unpin + 'static,
     guard: impl Sized + 'static,
 ) -> impl Future<Output = io::Result<()>> {
     let (call, mut outcome) = (on_thread(change), Outcome(None, failure));
@@ -85,7 +86,7 @@ pub(super) fn to_completion(
         outcome.0 = Some(call.await);
         drop((guard, sender.try_send(outcome)));
     };
-    spawn_write(work, is_regular);
+    spawn_write(work, must_finish);
     async move { receiver.recv().await.ok_or_else(abandoned)?.take() }
 }
 

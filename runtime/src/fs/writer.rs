@@ -35,6 +35,7 @@ struct Shared {
     source: Source,
     /// The path of a regular file, under which it is listed in the [`Backlog`].
     path: Option<Rc<Path>>,
+    is_standard: bool,
     shortcut: Shortcut,
     pending: RefCell<Vec<u8>>,
     /// Running totals of bytes. The task lives while they differ.
@@ -47,10 +48,19 @@ struct Shared {
 }
 
 impl Writer {
-    pub(crate) fn new(source: Source, path: Option<Rc<Path>>) -> Self {
+    pub(super) fn for_file(source: Source, path: Option<Rc<Path>>) -> Self {
+        Self::new(source, path, false)
+    }
+
+    pub(crate) fn for_standard_stream(source: Source) -> Self {
+        Self::new(source, None, true)
+    }
+
+    fn new(source: Source, path: Option<Rc<Path>>, is_standard: bool) -> Self {
         Self::of(Rc::new(Shared {
             source,
             path,
+            is_standard,
             shortcut: Shortcut::default(),
             pending: RefCell::default(),
             accepted: Cell::new(0),
@@ -75,8 +85,9 @@ impl Writer {
         ready!(budgeted(cx, |cx| self.poll_until(cx, has_room)))?;
         let (shared, bytes) = (&self.shared, &bytes[..bytes.len().min(CHUNK)]);
         if shared.is_idle() && !bytes.is_empty() {
-            let source = shared.source.clone();
-            spawn_write(Drain::new(shared.clone()).run(), move || sys::is_regular(source.as_fd()));
+            let (source, is_standard) = (shared.source.clone(), shared.is_standard);
+            let must_finish = move || is_standard || sys::is_regular(source.as_fd());
+            spawn_write(Drain::new(shared.clone()).run(), must_finish);
         }
         shared.pending.borrow_mut().extend_from_slice(bytes);
         shared.accepted.update(|total| total + bytes.len() as u64);
