@@ -15,7 +15,7 @@
 //! | use hyper, axum or tokio's codecs | [`compat`], with the features `hyper` and `tokio-io` |
 #![cfg(unix)] // Elsewhere, `build.rs` stops the build with one clear error.
 
-// The modules, floor by floor. A module imports only from the floors before its own.
+// The modules, floor by floor. None imports from a floor after its own.
 
 // 0: system calls and small tools
 mod budget;
