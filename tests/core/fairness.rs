@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::{select, select_all};
@@ -41,7 +42,7 @@ fn closing_another_loop_leaves_a_tasks_budget_as_it_was() {
 /// Waits for a timer, and then for a socket.
 async fn timer_then_socket() {
     let (near, far) = socket_pair();
-    let far = std::rc::Rc::new(far);
+    let far = Rc::new(far);
     let writer = far.clone();
     sleep(ms(2)).await;
     EventLoop::current().call_later(ms(2), move || (&*writer).write_all(b"x").unwrap());
@@ -63,6 +64,23 @@ fn busy_tasks_and_callbacks_starve_neither_timers_nor_sockets() {
         })
         .detach();
         timer_then_socket().await;
+    });
+}
+
+#[test]
+fn hundreds_of_descriptors_that_stay_ready_hold_a_timer_up_for_only_a_few_ticks() {
+    in_own_process(|| {
+        on_every_backend(async || {
+            let event_loop = EventLoop::current();
+            for socket in (0..300).flat_map(|_| <[_; 2]>::from(socket_pair())) {
+                event_loop.add_writer(&Rc::new(socket), || {}).unwrap();
+            }
+            for _ in 0..10 {
+                let before = event_loop.counters().ticks;
+                sleep(Duration::ZERO).await;
+                assert!(event_loop.counters().ticks - before <= 8);
+            }
+        });
     });
 }
 

@@ -1,17 +1,20 @@
 //! Sleeps, timeouts and intervals.
 
 use std::future::pending;
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
-use futures::{FutureExt, StreamExt, poll};
+use futures::future::join_all;
+use futures::{AsyncReadExt, FutureExt, StreamExt, poll};
 use proptest::prelude::*;
+use runtime::io::Async;
 use runtime::time::{Elapsed, interval, now, sleep, sleep_until, timeout, timeout_at};
-use runtime::{EventLoop, block_on, spawn};
+use runtime::{EventLoop, block_on, spawn, yield_now};
 
 use crate::support::*;
-use crate::{HOUR, Log, hold, ms, on_drop};
+use crate::{HOUR, Log, hold, ms, on_drop, socket_pair};
 
 #[test]
 fn a_sleep_is_never_early() {
@@ -48,6 +51,34 @@ fn a_value_that_arrives_as_its_timeout_expires_wins() {
         EventLoop::current().call_at(deadline, || sender.send(7).unwrap());
         assert_eq!(timeout_at(deadline, receiver).await, Ok(Ok(7)));
         assert_eq!(timeout(Duration::ZERO, async { 8 }).await, Ok(8));
+    });
+}
+
+#[test]
+fn data_that_came_in_time_wins_however_many_sockets_are_ready() {
+    async fn read_twice(socket: UnixStream) -> bool {
+        let mut socket = Async::new(socket).unwrap();
+        assert_eq!(socket.read(&mut [0; 2]).await.unwrap(), 1);
+        timeout(ms(1), socket.read(&mut [0; 2])).await.is_ok()
+    }
+    in_own_process(|| {
+        in_virtual_time(async || {
+            let (near, mut far): (Vec<_>, Vec<_>) = (0..400).map(|_| socket_pair()).unzip();
+            let mut send = || far.iter_mut().for_each(|socket| socket.write_all(b"x").unwrap());
+            let tasks: Vec<_> = near.into_iter().map(|socket| spawn(read_twice(socket))).collect();
+            yield_now().await;
+            send();
+            while EventLoop::current().counters().timers < tasks.len() {
+                yield_now().await;
+            }
+
+            // The data comes, and then the loop is held up past every deadline.
+            send();
+            let real_time = EventLoop::current().hold_clock();
+            std::thread::sleep(ms(2));
+            drop(real_time);
+            assert!(join_all(tasks).await.into_iter().all(|in_time| in_time));
+        });
     });
 }
 

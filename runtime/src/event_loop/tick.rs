@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use super::Core;
+use crate::reactor::CAUGHT_UP;
 use crate::scheduler::PollMain;
 use crate::{budget, exception};
 
@@ -23,14 +24,15 @@ impl Core {
         self.ticks.set(self.ticks.get() + 1);
         let mut woken = self.woken.borrow_mut();
 
+        let mut heard_until = CAUGHT_UP;
         if self.select(self.timeout()) {
-            self.reactor.dispatch(&mut woken);
+            heard_until = self.reactor.dispatch(&mut woken, || self.timers.clock.now());
         }
         self.scheduler.read_inbox(|call, location| _ = self.call_soon(call, location));
         if self.timers.clock.stands_still() && woken.is_empty() && !self.has_work() {
             self.timers.jump();
         }
-        self.timers.expire(&mut woken);
+        self.timers.expire(heard_until, &mut woken);
         woken.reverse();
         while let Some(waker) = woken.pop() {
             exception::contain("a waker", || waker.wake());

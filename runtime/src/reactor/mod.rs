@@ -4,6 +4,7 @@
 //! Interest is lazy: a bit outlives the wait that set it, since the next wait usually wants it too,
 //! and lapses when its event finds nobody there.
 
+mod backlog;
 mod side;
 
 use std::cell::{Cell, RefCell};
@@ -17,6 +18,8 @@ use std::time::Duration;
 
 use selectors::{Backend, EVENT_READ, Error, Events, Ready, SelectorKey, Wakeup};
 
+use self::backlog::Backlog;
+pub(crate) use self::backlog::CAUGHT_UP;
 pub(crate) use self::side::{Direction, WaiterId};
 use self::side::{Sides, Watcher};
 use crate::current::{self, Current, Entered};
@@ -74,6 +77,7 @@ pub(crate) struct Reactor {
     selector: RefCell<Selector>,
     ready: RefCell<Ready>,
     wakeup: Arc<Wakeup>,
+    backlog: Backlog,
     selects: Cell<u64>,
 }
 
@@ -83,7 +87,7 @@ impl Reactor {
         selector.limit_batch(MOST_EVENTS_PER_TICK);
         selector.register(Rc::new(SharedWakeup(wakeup.clone())), EVENT_READ, Sides::default())?;
         let (selector, ready) = (RefCell::new(selector), RefCell::default());
-        Ok(Self { selector, ready, wakeup, selects: Cell::new(0) })
+        Ok(Self { selector, ready, wakeup, backlog: Backlog::default(), selects: Cell::new(0) })
     }
 
     #[inline]
@@ -236,15 +240,18 @@ impl Reactor {
     }
 
     // ANCHOR: dispatch
-    /// Adds to `woken` everyone who waits for what the last `select` found.
+    /// Adds to `woken` everyone who waits for what the last `select` found. Returns a moment, on
+    /// the clock of `now`, before which no event is left unheard.
     #[inline]
-    pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>) {
-        let wakeup = self.wakeup.as_fd().as_raw_fd();
+    pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>, now: impl FnOnce() -> u64) -> u64 {
+        let (wakeup, mut saw_wakeup) = (self.wakeup.as_fd().as_raw_fd(), false);
+        let is_full = self.ready.borrow().len() == MOST_EVENTS_PER_TICK;
         loop {
             let mut selector = self.selector.borrow_mut();
-            let Some((fd, events)) = self.ready.borrow_mut().next(&selector) else { return };
+            let Some((fd, events)) = self.ready.borrow_mut().next(&selector) else { break };
             if fd == wakeup {
                 self.wakeup.drain();
+                saw_wakeup = true;
                 continue;
             }
             let unwanted = selector.data_mut(fd).map_or(events, |sides| sides.fire(events, woken));
@@ -252,6 +259,11 @@ impl Reactor {
             if !unwanted.is_empty() {
                 self.lapse(fd, unwanted);
             }
+        }
+        if is_full {
+            self.backlog.advance(&self.wakeup, saw_wakeup, now())
+        } else {
+            self.backlog.clear()
         }
     }
     // ANCHOR_END: dispatch

@@ -120,11 +120,11 @@ impl Timers {
         Some(self.next_deadline()?.max(self.gather_until.get()))
     }
 
-    /// Adds the wakers of the timers that are due to `woken`.
+    /// Adds the wakers of the timers that are due, and no later than `limit`, to `woken`.
     #[inline]
-    pub(crate) fn expire(&self, woken: &mut Vec<Waker>) {
+    pub(crate) fn expire(&self, limit: Nanos, woken: &mut Vec<Waker>) {
         if let Some(deadline) = self.next_deadline()
-            && let now = self.clock.now()
+            && let now = self.clock.now().min(limit)
             && deadline <= now
         {
             let before = woken.len();
