@@ -35,6 +35,7 @@ pub enum Value {
     OptionalNewtype(Option<Newtype>),
     Floats(f64, f32, Option<f64>),
     Wide(u128, i128),
+    Id(Id),
     PairKeys(BTreeMap<(u8, char), Result<(), String>>),
     Std(Duration, PathBuf, IpAddr),
     /// Cannot be decoded when it is 0, and panics in decoding when it is 1.
@@ -54,6 +55,14 @@ pub enum Untagged {
     Host { address: IpAddr },
     Nested { inner: Inner },
     Nothing,
+}
+
+/// A 128-bit number is written as bytes, which a string would accept.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Id {
+    Number(u128),
+    Name(String),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -186,6 +195,7 @@ async fn derived_types_arrive_equal() {
         Value::OptionalNewtype(Some(Newtype(Some(1)))),
         Value::Floats(-0.0, f32::NEG_INFINITY, Some(f64::NAN)),
         Value::Wide(u128::MAX, i128::MIN),
+        Value::Id(Id::Name("Đ".into())),
         Value::PairKeys([((1, 'é'), Ok(())), ((2, '\0'), Err("no".into()))].into()),
         Value::Std(Duration::MAX, "/a b".into(), address),
     ];
@@ -205,6 +215,7 @@ async fn what_would_arrive_changed_fails_its_own_job() {
         (Value::OptionalUnit(Some(())), "cannot encode the input: `Some(())`"),
         (Value::Make(Make::SomeUnit), "cannot encode the output: `Some(())`"),
         (Value::FlattenedWide(flat(u128::MAX)), "cannot decode the input"),
+        (Value::Id(Id::Number(5)), "cannot encode the input: a 128-bit integer"),
     ] {
         assert_fails_alone(&pool, value, reason).await;
     }

@@ -10,11 +10,11 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use futures::Stream;
-use serde::Serialize;
 
 use super::inbox::{Answer, Inbox, Taking};
 use super::jobs::Jobs;
 use super::queue::Queue;
+use crate::worker::codec::Message;
 
 /// The least and the most jobs in the window, for each worker.
 const NARROWEST: usize = 16;
@@ -33,7 +33,7 @@ pub(super) struct Window<I, O> {
 
 impl<I, O> Unpin for Window<I, O> {}
 
-impl<I: Iterator<Item: Serialize + 'static>, O> Window<I, O> {
+impl<I: Iterator<Item: Message>, O> Window<I, O> {
     pub(super) fn new(queue: Rc<Queue<O>>, inputs: I, taking: Taking) -> Self {
         let (inputs, inbox) = (inputs.fuse(), Inbox::new(taking, 0));
         let mut window = Self { inputs, queue, inbox, refills: VecDeque::new(), bytes: 0 };
@@ -67,7 +67,7 @@ impl<I: Iterator<Item: Serialize + 'static>, O> Window<I, O> {
     }
 }
 
-impl<I: Iterator<Item: Serialize + 'static>, O> Stream for Window<I, O> {
+impl<I: Iterator<Item: Message>, O> Stream for Window<I, O> {
     type Item = Answer<O>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {

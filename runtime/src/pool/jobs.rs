@@ -8,8 +8,6 @@ use std::mem;
 use std::ops::Range;
 use std::rc::Rc;
 
-use serde::Serialize;
-
 use super::JobError;
 use super::inbox::{Answer, Inbox};
 use crate::worker::codec;
@@ -76,7 +74,7 @@ impl<O> Default for Jobs<O> {
 impl<O> Jobs<O> {
     /// Makes a job of each input that `next` gives; it is told how many bytes the jobs so far take.
     /// An input that cannot be encoded is answered at once.
-    pub(super) fn encode<I: Serialize + 'static>(
+    pub(super) fn encode<I: codec::Message>(
         mut next: impl FnMut(usize) -> Option<I>,
         inbox: &Rc<Inbox<O>>,
         limit: usize,

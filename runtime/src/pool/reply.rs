@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::JobError;
@@ -15,7 +14,7 @@ const PANICKED: u8 = 1;
 const ENCODING: u8 = 2;
 
 #[inline]
-pub(super) fn write_output<O: Serialize + 'static>(
+pub(super) fn write_output<O: codec::Message>(
     output: &O,
     reply: &mut Vec<u8>,
     limit: usize,

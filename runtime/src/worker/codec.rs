@@ -10,7 +10,7 @@ use rmp_serde::{Deserializer, Serializer};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::nested_option;
+use super::survey::survey;
 
 /// The size of a frame's length.
 pub(crate) const HEADER: usize = size_of::<u32>();
@@ -18,6 +18,13 @@ pub(crate) const HEADER: usize = size_of::<u32>();
 pub(crate) const MAX_SIZE: usize = 1 << 30;
 /// How MessagePack writes both `None` and `()`.
 const NIL: u8 = 0xc0;
+/// How it begins a short run of bytes, such as a 128-bit integer.
+const BYTES: u8 = 0xc4;
+
+/// A value that can travel between processes.
+pub(crate) trait Message: Serialize + DeserializeOwned + 'static {}
+
+impl<T: Serialize + DeserializeOwned + 'static> Message for T {}
 
 /// Appends a frame that holds whatever `fill` appends. If `fill` fails, appends nothing.
 #[inline]
@@ -49,7 +56,7 @@ pub(crate) fn trim(buffer: &mut Vec<u8>) {
 
 /// Appends `value` to `bytes`, unless it takes more than `limit` bytes or would arrive changed.
 #[inline]
-pub(crate) fn encode<T: Serialize + 'static>(
+pub(crate) fn encode<T: Message>(
     value: &T,
     bytes: &mut Vec<u8>,
     limit: usize,
@@ -66,8 +73,21 @@ pub(crate) fn encode<T: Serialize + 'static>(
     let mut serializer = Serializer::new(&mut *bytes).with_struct_map().with_human_readable();
     value.serialize(&mut serializer).map_err(|error| error.to_string())?;
     check_size(bytes.len() - start)?;
-    if bytes[start..].contains(&NIL) {
-        nested_option::check(value).map_err(|error| error.to_string())?;
+    if bytes[start..].contains(&NIL) || bytes[start..].contains(&BYTES) {
+        check_faithful(value, &bytes[start..])?;
+    }
+    Ok(())
+}
+
+/// Fails if `encoded` would decode to something other than `value`.
+fn check_faithful<T: Message>(value: &T, encoded: &[u8]) -> Result<(), String> {
+    let wide = survey(value).map_err(|error| error.to_string())?;
+    // Only decoding tells which variant an untagged enum picks. If that fails, the receiver says so.
+    if wide > 0
+        && let Ok(arrival) = decode::<T>(encoded)
+        && survey(&arrival).is_ok_and(|arrived| arrived < wide)
+    {
+        return Err("a 128-bit integer would arrive as something else: tag its enum".to_owned());
     }
     Ok(())
 }

@@ -9,8 +9,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::role::FLAG;
 use super::{Role, Socket, codec, program};
 use crate::EventLoop;
@@ -29,7 +27,7 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     /// Each worker will be given `config`, and a copy of `resource`.
-    pub(crate) fn new<C: Serialize + 'static>(
+    pub(crate) fn new<C: codec::Message>(
         role: Role,
         config: &C,
         resource: OwnedFd,

@@ -14,10 +14,10 @@ mod channel;
 pub(crate) mod codec;
 mod entry;
 mod launcher;
-mod nested_option;
 mod program;
 mod role;
 mod seat;
+mod survey;
 
 pub(crate) use channel::{Channel, Socket};
 pub(crate) use entry::{Parent, enter};

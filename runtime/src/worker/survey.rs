@@ -1,26 +1,32 @@
 //! Finds the values that MessagePack would change without a word. It writes `Some(x)` as plain
-//! `x`, so `Some(None)` and `Some(())` would both arrive as `None`.
+//! `x`, so `Some(None)` and `Some(())` would both arrive as `None`. And it writes a 128-bit integer
+//! as bytes, which an untagged enum may take for another variant.
 
 use serde::de::value::Error;
 use serde::ser::{self, Error as _, Serialize, Serializer};
 
-type Verdict = Result<(), Error>;
+/// How many 128-bit integers a value holds.
+type Verdict = Result<usize, Error>;
 type Name = &'static str;
 
-/// Fails if anywhere in `value` a `Some` holds something that is written as nil.
-pub(super) fn check<T: Serialize + ?Sized>(value: &T) -> Verdict {
-    value.serialize(Walk { inside_some: false })
+/// Counts the 128-bit integers in `value`. Fails if anywhere in it a `Some` holds something that is
+/// written as nil.
+pub(super) fn survey<T: Serialize + ?Sized>(value: &T) -> Verdict {
+    value.serialize(Walk::default())
 }
 
 /// A serializer that writes nothing.
+#[derive(Default)]
 struct Walk {
     inside_some: bool,
+    /// The count for the members of a collection so far.
+    wide: usize,
 }
 
 impl Walk {
     fn nil(self, what: &str) -> Verdict {
         if !self.inside_some {
-            return Ok(());
+            return Ok(0);
         }
         Err(Error::custom(format_args!(
             "`Some({what})` would arrive as `None`: use an enum in place of that option"
@@ -32,7 +38,7 @@ impl Walk {
 macro_rules! leaves {
     ($($method:ident($($argument:ty),*))*) => {$(
         fn $method(self, $(_: $argument),*) -> Verdict {
-            Ok(())
+            Ok(0)
         }
     )*};
 }
@@ -50,22 +56,25 @@ macro_rules! collections {
 macro_rules! members {
     ($($collection:ident { $($method:ident($($key:ty)?))* })*) => {$(
         impl ser::$collection for Walk {
-            type Ok = ();
+            type Ok = usize;
             type Error = Error;
 
-            $(fn $method<T: Serialize + ?Sized>(&mut self, $(_: $key,)? member: &T) -> Verdict {
-                check(member)
+            $(fn $method<T>(&mut self, $(_: $key,)? member: &T) -> Result<(), Error>
+            where
+                T: Serialize + ?Sized,
+            {
+                survey(member).map(|wide| self.wide += wide)
             })*
 
             fn end(self) -> Verdict {
-                Ok(())
+                Ok(self.wide)
             }
         }
     )*};
 }
 
 impl Serializer for Walk {
-    type Ok = ();
+    type Ok = usize;
     type Error = Error;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
@@ -76,7 +85,7 @@ impl Serializer for Walk {
     type SerializeStructVariant = Self;
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Verdict {
-        value.serialize(Walk { inside_some: true })
+        value.serialize(Walk { inside_some: true, wide: 0 })
     }
 
     fn serialize_none(self) -> Verdict {
@@ -96,14 +105,22 @@ impl Serializer for Walk {
     where
         T: Serialize + ?Sized,
     {
-        check(value)
+        survey(value)
+    }
+
+    fn serialize_i128(self, _: i128) -> Verdict {
+        Ok(1)
+    }
+
+    fn serialize_u128(self, _: u128) -> Verdict {
+        Ok(1)
     }
 
     leaves! {
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
-        serialize_i128(i128) serialize_u128(u128) serialize_f32(f32) serialize_f64(f64)
-        serialize_bool(bool) serialize_char(char) serialize_str(&str) serialize_bytes(&[u8])
+        serialize_f32(f32) serialize_f64(f64) serialize_bool(bool)
+        serialize_char(char) serialize_str(&str) serialize_bytes(&[u8])
         serialize_unit_struct(Name) serialize_unit_variant(Name, u32, Name)
     }
 
