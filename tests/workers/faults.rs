@@ -200,6 +200,16 @@ async fn an_input_that_no_worker_survives_receiving_fails_only_its_job() {
     assert_eq!(site.pids("started").len(), 4);
 }
 
+async fn an_input_that_no_worker_survives_receiving_spares_the_jobs_batched_ahead_of_it() {
+    let (site, _reports) = (Site::new().await, exceptions());
+    site.plan_init("limit memory");
+    let pool = site.pool(1).await;
+    let fatal = Order::Carry("x".repeat(2 * SCARCE_MEMORY));
+    let mut answers = pool.map((0..2000).map(Order::Square).chain([fatal])).await;
+    assert!(matches!(answers.pop(), Some(Err(JobError::Killed(_)))));
+    assert_eq!(answers.iter().filter(|answer| answer.is_err()).count(), 0);
+}
+
 // ANCHOR: random_kills
 async fn random_kills_during_a_large_map_lose_no_item_and_repeat_none() {
     const ITEMS: u64 = 100_000;
@@ -284,6 +294,7 @@ trials! {
         later_initializer_failures_back_off_and_then_fail_the_pool,
         a_job_sent_to_a_frozen_worker_runs_on_the_next,
         an_input_that_no_worker_survives_receiving_fails_only_its_job,
+        an_input_that_no_worker_survives_receiving_spares_the_jobs_batched_ahead_of_it,
         random_kills_during_a_large_map_lose_no_item_and_repeat_none,
         any_mix_of_calls_crashes_and_limits_gives_each_job_its_own_answer,
     ]

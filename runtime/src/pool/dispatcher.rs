@@ -128,7 +128,9 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
     /// Hands one worker batch after batch. Fails if its socket does.
     async fn feed(&mut self, channel: &mut Channel<Socket>) -> io::Result<Leave> {
         while self.allowance > 0 {
-            self.batch = self.queue.take_batch(self.queue.pace.get().min(self.allowance)).await;
+            // Any input of a batch that never began may be to blame, so the first now goes alone.
+            let size = if self.bounces > 0 { 1 } else { self.queue.pace.get() };
+            self.batch = self.queue.take_batch(size.min(self.allowance)).await;
             self.answered = Some(0);
             self.ledger.open(self.batch.len());
             match self.run_batch(channel).await {
