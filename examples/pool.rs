@@ -42,6 +42,9 @@ impl Worker for WordCount {
 
 /// A word is a run of letters and digits, in any case.
 fn summarize(path: &Path) -> io::Result<Summary> {
+    if ["/dev/stdin", "/dev/fd/0"].map(Path::new).contains(&path) {
+        return Err(io::Error::other("workers have no standard input: name a file"));
+    }
     let mut counts = HashMap::<String, u64>::new();
     for line in BufReader::new(File::open(path)?).split(b'\n') {
         let line = line?;

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::process::{self, ExitCode};
 use std::time::Duration;
 
+use futures::AsyncBufReadExt;
 use futures::future::{Either, select};
 use runtime::net::TcpListener;
 use runtime::prefork::{self, Post, Prefork, Service};
@@ -15,7 +16,7 @@ use runtime::server::Shutdown;
 use runtime::stream::{StreamReader, StreamWriter};
 use runtime::time::sleep;
 
-/// Once its worker is on the way out, a connection that is silent for this long is closed.
+/// Once its worker is on the way out, a connection that begins no line for this long is closed.
 const QUIET: Duration = Duration::from_millis(500);
 
 // ANCHOR: service
@@ -50,11 +51,11 @@ async fn stamp(
             shutdown.wait().await;
             sleep(QUIET).await;
         };
-        let Either::Left((line, _)) = select(pin!(reader.read_line_bytes()), pin!(quiet)).await
-        else {
-            return Ok(());
+        match select(reader.fill_buf(), pin!(quiet)).await {
+            Either::Left((first_bytes, _)) => first_bytes?,
+            Either::Right(_) => return Ok(()),
         };
-        let Some(line) = line? else { return Ok(()) };
+        let Some(line) = reader.read_line_bytes().await? else { return Ok(()) };
         writer.write(&prefix).await?;
         writer.write_line(line).await?;
     }

@@ -22,6 +22,7 @@ async fn pool_counts_each_file_in_order_and_goes_on_after_a_bad_one() {
     let complaint = String::from_utf8(output.stderr).unwrap();
     assert!(complaint.starts_with("pool: missing: ") && complaint.lines().count() == 1);
     assert_eq!(output.status.code(), Some(1));
+    assert_eq!(run(&["/dev/stdin"]).status.code(), Some(1), "a worker's is not the user's");
     assert_eq!([run(&["lf"]).status.code(), run(&[]).status.code()], [Some(0), Some(2)]);
 }
 
@@ -40,6 +41,20 @@ async fn prefork_loses_no_request_to_sighup() {
         }
     });
     assert!(answers.await.iter().all(Option::is_some));
+    server.stop();
+}
+
+async fn prefork_answers_a_line_that_was_half_sent_at_sighup() {
+    let server = ExampleServer::start("prefork", &["127.0.0.1:0", "1"]);
+    let mut slow = Client::connect(server.addr).await;
+    let old = slow.ask("hello").await;
+    slow.begin("first half, ").await;
+    let mut idle = Client::connect(server.addr).await;
+    assert_eq!(idle.ask("hello").await, old);
+    send_signal(server.pid(), libc::SIGHUP);
+    assert_eq!(idle.answer("nothing").await, None);
+    slow.send("second half").await;
+    assert_eq!(slow.answer("first half, second half").await, old);
     server.stop();
 }
 
@@ -74,6 +89,7 @@ trials! {
     once: [
         pool_counts_each_file_in_order_and_goes_on_after_a_bad_one,
         prefork_loses_no_request_to_sighup,
+        prefork_answers_a_line_that_was_half_sent_at_sighup,
         prefork_stops_cleanly_with_an_idle_client,
         prefork_gives_one_line_for_a_bad_argument_or_a_port_in_use,
     ]

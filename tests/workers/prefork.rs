@@ -13,7 +13,7 @@ use futures::future::{join, join_all};
 use runtime::net::{TcpListener, UnixListener, UnixStream};
 use runtime::prefork::{Builder, Post, Prefork, Service};
 use runtime::stream::{StreamReader, StreamWriter, open_connection, split};
-use runtime::time::sleep;
+use runtime::time::{sleep, timeout};
 
 use crate::probe::{Site, dice, exists, initialize, wait_at_gate};
 use crate::support::{exceptions, send_signal, until};
@@ -63,6 +63,11 @@ impl Client {
     pub async fn send(&mut self, line: &str) {
         // A failure shows as a missing answer.
         let _ = self.1.write_line(line).await;
+    }
+
+    /// Sends `text` with no end of line.
+    pub async fn begin(&mut self, text: &str) {
+        self.1.write(text).await.unwrap();
     }
 
     /// The worker that answers `line`, or `None` if the connection ends first.
@@ -300,6 +305,31 @@ async fn the_server_fails_once_no_worker_is_left_and_none_can_start() {
     assert_eq!(site.pids("started").len(), 1 + 8);
 }
 
+async fn a_server_that_has_recovered_does_not_fail_later() {
+    let (site, _reports) = (Site::new().await, exceptions());
+    let (server, addr) = start(builder(&site, 1)).await;
+    site.plan_init("fail");
+    send_signal(site.pids("started")[0], libc::SIGKILL);
+    until(|| site.pids("started").len() > 8).await;
+    site.plan_init("");
+    Client::connect(addr).await.ask("hello").await.unwrap();
+    let outcome = timeout(Duration::from_millis(500), server.run()).await;
+    assert!(outcome.is_err(), "{outcome:?}");
+}
+
+async fn a_worker_that_is_signalled_itself_ignores_sighup_and_drains_on_sigterm() {
+    let (site, _reports) = (Site::new().await, exceptions());
+    let (_server, addr) = start(builder(&site, 1).grace_period(Duration::MAX)).await;
+    let mut client = Client::connect(addr).await;
+    let pid = client.ask("hello").await.unwrap();
+    send_signal(pid, libc::SIGHUP);
+    assert_eq!(Client::connect(addr).await.ask("still accepting").await, Some(pid));
+    send_signal(pid, libc::SIGTERM);
+    assert_eq!(client.ask("wait for shutdown").await, Some(pid));
+    drop(client);
+    assert_eq!(Client::connect(addr).await.ask("hello").await, Some(site.pids("started")[1]));
+}
+
 async fn random_kills_under_load_cost_only_requests_that_were_in_flight() {
     const KILLS: usize = 10;
     let (site, _reports) = (Site::new().await, exceptions());
@@ -349,6 +379,8 @@ trials! {
         a_worker_that_keeps_dying_is_replaced_after_growing_pauses,
         a_stop_kills_a_worker_that_is_stuck,
         the_server_fails_once_no_worker_is_left_and_none_can_start,
+        a_server_that_has_recovered_does_not_fail_later,
+        a_worker_that_is_signalled_itself_ignores_sighup_and_drains_on_sigterm,
         random_kills_under_load_cost_only_requests_that_were_in_flight,
     ]
 }

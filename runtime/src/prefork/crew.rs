@@ -107,6 +107,7 @@ async fn keep(mut seat: Seat, state: Rc<State>) {
 async fn keep_filled(seat: &mut Seat, state: &State) {
     loop {
         state.serving.update(|count| count + 1);
+        state.failed.clear();
         let Err(ending) = seat
             .watch::<Infallible>(async |channel| {
                 channel.send([SERVE]).await?;
