@@ -177,6 +177,12 @@ async fn a_job_may_read_stdin_or_run_a_loop() {
     assert_eq!(pool.map(orders).await, [Ok(0), Ok(5), Ok(4)]);
 }
 
+async fn a_job_may_run_a_pool_of_its_own() {
+    let site = Site::new().await;
+    assert_eq!(site.pool(1).await.apply(Order::Delegate(6)).await, Ok(36));
+    assert_eq!(site.pids("started").len(), 2);
+}
+
 trials! {
     on_every_path: [
         apply_and_map_answer_in_order,
@@ -194,5 +200,6 @@ trials! {
         terminate_answers_every_job_and_leaves_no_process,
         dropping_the_pool_ends_its_workers_and_answers_its_jobs,
         a_job_may_read_stdin_or_run_a_loop,
+        a_job_may_run_a_pool_of_its_own,
     ]
 }

@@ -35,6 +35,8 @@ pub enum Order {
     ReadStdin,
     /// Runs a loop, which sleeps and gives the number.
     BlockOn(u64),
+    /// Has a pool of its own square the number.
+    Delegate(u64),
 }
 
 /// Its configuration is a [`Site`]'s folder, where files steer it and record what it did.
@@ -77,6 +79,11 @@ impl Worker for Probe {
             Order::ReadStdin => return io::stdin().read_to_end(&mut Vec::new()).unwrap() as u64,
             Order::BlockOn(n) => {
                 return runtime::block_on(async { runtime::spawn(async move { n }).await });
+            }
+            Order::Delegate(n) => {
+                let inner = Pool::<Self>::builder(self.folder.clone()).processes(1);
+                let square = async { inner.start().await.unwrap().apply(Order::Square(n)).await };
+                return runtime::block_on(square).unwrap();
             }
         }
         process::id().into()
