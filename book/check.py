@@ -43,6 +43,8 @@ def source_faults(page: Path) -> Iterator[str]:
             for mark in ("ANCHOR", "ANCHOR_END"):
                 if not re.search(rf"{mark}: {re.escape(anchor)}$", source, re.MULTILINE):
                     yield f"includes {name}, which has no `{mark}: {anchor}`"
+    for directive in re.findall(r"\{\{\s*#.*", INCLUDE.sub("", text)):
+        yield f"has {directive}, which is not a plain include and cannot be checked"
     for block in RUST_BLOCK.findall(text):
         if INCLUDE.sub("", block).strip():
             yield f"has Rust code that nothing compiles: {block.splitlines()[0]}"

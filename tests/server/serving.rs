@@ -1,6 +1,7 @@
 //! A task a connection, its limits, and what becomes of a handler's failure.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::future::pending;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
@@ -36,6 +37,38 @@ fn clients_are_served_side_by_side_and_known_by_their_address() {
             assert_eq!(client.reader.read_line().await.unwrap(), Some(own.to_string()));
             assert!(client.is_served().await);
         }
+    });
+}
+
+// ANCHOR: shared
+/// Answers each line with how often any client has sent it.
+async fn serve_tallies(server: Server) -> io::Result<()> {
+    let tallies = Rc::new(RefCell::new(HashMap::new()));
+    server
+        .serve(|mut reader, mut writer| {
+            let tallies = tallies.clone();
+            async move {
+                while let Some(line) = reader.read_line().await? {
+                    let tally =
+                        *tallies.borrow_mut().entry(line).and_modify(|n| *n += 1).or_insert(1);
+                    writer.write_line(tally.to_string()).await?;
+                }
+                Ok(())
+            }
+        })
+        .await
+}
+// ANCHOR_END: shared
+
+#[test]
+fn handlers_share_state_without_a_lock() {
+    on_every_backend(async || {
+        let (server, place) = Place::bind().await;
+        let _serving = spawn(serve_tallies(server));
+        let (mut first, mut second) = (place.connect().await, place.connect().await);
+        assert_eq!(first.ask("a").await.unwrap(), "1");
+        assert_eq!(second.ask("a").await.unwrap(), "2");
+        assert_eq!(second.ask("b").await.unwrap(), "1");
     });
 }
 
