@@ -11,8 +11,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Bytes;
 use axum::routing::{get, post};
-use futures::AsyncWriteExt;
 use futures::future::join_all;
+use futures::{AsyncReadExt, AsyncWriteExt};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
@@ -198,6 +198,25 @@ fn an_http2_service_need_not_be_send() {
         for expected in ["1", "2"] {
             assert_eq!(body(sender.send_request(echo_request(0)).await.unwrap()).await, expected);
         }
+    });
+}
+
+#[test]
+fn shutting_down_ends_the_output_and_leaves_the_input_open() {
+    async fn half_closes<A: Io>(adapt: impl Fn(UnixStream) -> A) {
+        let (ours, mut peer) = UnixStream::pair().unwrap();
+        let (mut ours, mut asked, mut answer) = (HyperIo::new(adapt(ours)), Vec::new(), [0; 6]);
+        ours.write_all(b"question").await.unwrap();
+        ours.close().await.unwrap();
+        let ended = time::timeout(Duration::from_secs(3600), peer.read_to_end(&mut asked));
+        ended.await.expect("the output never ended").unwrap();
+        peer.write_all(b"answer").await.unwrap();
+        ours.read_exact(&mut answer).await.unwrap();
+        assert_eq!((&asked[..], &answer), (&b"question"[..], b"answer"));
+    }
+    in_virtual_time(async || {
+        half_closes(HyperIo::new).await;
+        half_closes(buffered).await;
     });
 }
 
