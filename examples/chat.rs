@@ -1,5 +1,8 @@
 //! A chat room: sends each line to every other client, and disconnects one that stays behind.
 //!
+//! A client leaves by ending its output. In a quiet room that cannot be told from a full close, so
+//! keeping such a client would keep every departed one.
+//!
 //! Usage: `chat [ADDR]`
 
 use std::pin::pin;

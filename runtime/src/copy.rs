@@ -16,6 +16,7 @@ use self::relay::{Failure, Relay};
 pub use self::sendfile::sendfile;
 use self::survivor::Survivor;
 use crate::EventLoop;
+use crate::stream::socket::Socket;
 use crate::time::timeout;
 
 /// Copies from `reader` to `writer` until the input ends, flushes, and gives the number of bytes.
@@ -50,26 +51,51 @@ where
 /// so that its peer does not take the failure for an end.
 ///
 /// # Cancel safety
-/// Not cancel-safe: bytes that were read and not yet written are lost.
+/// Not cancel-safe: bytes that were read and not yet written are lost. Dropping a TCP socket that
+/// was not yet given the end then resets it, so that a cut transfer does not look whole.
 pub async fn copy_bidirectional<A, B>(a: &mut A, b: &mut B) -> io::Result<(u64, u64)>
 where
     A: AsyncRead + AsyncWrite + Unpin + 'static,
     B: AsyncRead + AsyncWrite + Unpin + 'static,
 {
-    let (mut forth, mut back) = (Direction::default(), Direction::default());
+    let mut pair = Pair { a, b, forth: Direction::default(), back: Direction::default() };
     let outcome = poll_fn(|cx| {
-        let went = forth.poll(cx, a, b).map_err(|failure| (failure, Side::A))?;
-        let came = back.poll(cx, b, a).map_err(|failure| (failure, Side::B))?;
+        let Pair { a, b, forth, back } = &mut pair;
+        let went = forth.poll(cx, *a, *b).map_err(|failure| (failure, Side::A))?;
+        let came = back.poll(cx, *b, *a).map_err(|failure| (failure, Side::B))?;
         if went.is_ready() && came.is_ready() { Poll::Ready(Ok(())) } else { Poll::Pending }
     });
     // Winding up is boxed, so that a healthy relay does not carry its timers.
     match outcome.await {
-        Ok(()) => Ok((forth.relay.written(), back.relay.written())),
-        Err((failure, Side::A)) => Err(Box::pin(wind_up(failure, a, b, back)).await),
-        Err((failure, Side::B)) => Err(Box::pin(wind_up(failure, b, a, forth)).await),
+        Ok(()) => Ok((pair.forth.relay.written(), pair.back.relay.written())),
+        Err((failure, Side::A)) => {
+            Err(Box::pin(wind_up(failure, pair.a, pair.b, &mut pair.back)).await)
+        }
+        Err((failure, Side::B)) => {
+            Err(Box::pin(wind_up(failure, pair.b, pair.a, &mut pair.forth)).await)
+        }
     }
 }
 // ANCHOR_END: bidirectional
+
+/// Both directions of a relay. However it stops, a peer sees an end only if the other one sent it.
+struct Pair<'a, A: 'static, B: 'static> {
+    a: &'a mut A,
+    b: &'a mut B,
+    forth: Direction,
+    back: Direction,
+}
+
+impl<A: 'static, B: 'static> Drop for Pair<'_, A, B> {
+    fn drop(&mut self) {
+        for (direction, to) in [(&self.forth, Socket::of(self.b)), (&self.back, Socket::of(self.a))]
+        {
+            if let Some(socket) = to.filter(|_| !direction.is_done) {
+                socket.reset_on_close();
+            }
+        }
+    }
+}
 
 /// The side that a direction reads from.
 enum Side {
@@ -115,7 +141,7 @@ async fn wind_up<S, T>(
     failure: Failure,
     source: &mut S,
     sink: &mut T,
-    mut opposite: Direction,
+    opposite: &mut Direction,
 ) -> io::Error
 where
     S: AsyncRead + AsyncWrite + Unpin + 'static,

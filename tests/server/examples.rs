@@ -92,6 +92,17 @@ fn chat_sends_each_line_unchanged_to_everyone_else() {
 }
 
 #[test]
+fn a_client_that_ends_its_output_is_heard_out_and_leaves_the_chat() {
+    let chat = ExampleServer::start("chat", &[ANY]);
+    let [mut ann, mut bob] = join_chat(&chat);
+    bob.send("\r\nbye");
+    bob.socket().shutdown(Shutdown::Write).unwrap();
+    assert_eq!([ann.line(), ann.line(), bob.line()], [&b"\n"[..], b"bye\n", b""]);
+    drop(ann);
+    chat.stop();
+}
+
+#[test]
 fn chat_gives_a_whole_burst_to_those_who_read_and_disconnects_one_who_does_not() {
     const LINES: usize = 24_000;
     let line = |number: usize| format!("{number:0999}\n");
@@ -132,6 +143,19 @@ fn proxy_relays_both_ways_and_carries_a_half_close() {
     });
     assert!(reply == bytes);
     proxy.stop();
+}
+
+#[test]
+fn a_transfer_that_stopping_the_proxy_cuts_short_does_not_look_whole() {
+    let upstream = TcpListener::bind(ANY).unwrap();
+    let proxy = ExampleServer::start("proxy", &[ANY, &upstream.local_addr().unwrap().to_string()]);
+    let mut caller = Caller::connect(proxy.addr);
+    let (mut server, _) = upstream.accept().unwrap();
+    server.write_all(b"first half\n").unwrap();
+    assert_eq!(caller.line(), b"first half\n");
+    proxy.stop();
+    assert_eq!(caller.0.read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+    assert_eq!(server.read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
 }
 
 #[test]

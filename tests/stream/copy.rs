@@ -3,9 +3,9 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use futures::future::join_all;
-use futures::io::{Cursor, repeat, sink};
-use futures::{AsyncReadExt, AsyncWriteExt, join};
+use futures::future::{join_all, select};
+use futures::io::{Cursor, empty, repeat, sink};
+use futures::{AsyncReadExt, AsyncWriteExt, TryStreamExt, join, stream};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use runtime::io::{copy, copy_bidirectional};
@@ -98,6 +98,41 @@ fn an_early_reply_arrives_although_the_upload_fails() {
     };
     on_every_backend(test);
     on(EventLoop::builder().portable(), test);
+}
+
+#[test]
+fn a_cancelled_relay_resets_each_peer_that_was_not_given_the_end() {
+    on_every_backend(async || {
+        let (mut client, relay, mut server) = relayed().await;
+        server.write_all(b"part").await.unwrap();
+        client.read_exact(&mut [0; 4]).await.unwrap();
+        relay.cancel();
+        for peer in [client, server] {
+            assert_eq!(read_all(peer).await.1, Err(ErrorKind::ConnectionReset));
+        }
+    });
+}
+
+#[test]
+fn a_cancelled_relay_does_not_reset_a_peer_that_was_given_the_end() {
+    on_every_backend(async || {
+        let ((client, mut a), (mut b, server)) = (tcp_pair().await, tcp_pair().await);
+        send_and_end(&server, b"whole").await;
+        let relaying = Box::pin(copy_bidirectional(&mut a, &mut b));
+        drop(select(relaying, Box::pin(expect(&client, b"whole"))).await);
+        // A reset would destroy what the kernel has yet to send.
+        assert_eq!(a.options().linger().unwrap(), None);
+        assert_eq!(b.options().linger().unwrap(), Some(Duration::ZERO));
+    });
+}
+
+#[test]
+fn what_came_before_a_failure_is_flushed_to_a_side_that_holds_bytes_back() {
+    let failure = [Err::<Vec<u8>, _>(io::Error::from(ErrorKind::InvalidData))];
+    let failing = Cursor::new(b"last words").chain(stream::iter(failure).into_async_read());
+    let (mut a, mut b) = (Joined(failing, sink()), Joined(empty(), Recorder::default()));
+    assert_eq!(kind(block_on(copy_bidirectional(&mut a, &mut b))), ErrorKind::InvalidData);
+    assert_eq!(b.1.flushed(), b"last words");
 }
 
 /// Sends to an echo through a relay without reading, until all their buffers are full.

@@ -39,7 +39,7 @@ pub(super) struct Relay {
     unwritten: Buffer,
     /// Read, and waiting in a pipe for the writer.
     load: Option<Load>,
-    /// Held while the input is busy.
+    /// Held from when the input first proves busy.
     pipes: Option<Rc<Pipes>>,
     /// The last splice took all that there was, so the next step is to wait.
     is_drained: bool,

@@ -9,12 +9,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::{AsyncRead, FutureExt};
+use futures::{AsyncRead, AsyncWrite, FutureExt};
 
 use crate::budget::budgeted;
 use crate::stream::buffer::with_scratch;
 use crate::stream::socket::Socket;
-use crate::time::{now, sleep};
+use crate::time::{now, sleep, timeout};
 
 /// The kernel has no event for an emptied queue, so it is asked after ever longer pauses.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
@@ -27,7 +27,7 @@ pub(super) struct Survivor<'a, T> {
     input_is_over: bool,
 }
 
-impl<'a, T: AsyncRead + Unpin + 'static> Survivor<'a, T> {
+impl<'a, T: AsyncRead + AsyncWrite + Unpin + 'static> Survivor<'a, T> {
     pub(super) fn new(io: &'a mut T) -> Self {
         Self { io, input_is_over: false }
     }
@@ -55,9 +55,11 @@ impl<'a, T: AsyncRead + Unpin + 'static> Survivor<'a, T> {
         .await
     }
 
-    /// Waits until a TCP peer has what was sent, is gone, or has taken nothing for `limit`. Then
-    /// makes closing reset the connection.
+    /// Flushes, and waits until a TCP peer has what was sent, is gone, or has taken nothing for
+    /// `limit`. Then makes closing reset the connection.
     pub(super) async fn reset_after_delivery(mut self, limit: Duration) {
+        // The caller has the first failure to report, and a second one adds nothing.
+        let _ = timeout(limit, self.discarding(|cx, io| Pin::new(io).poll_flush(cx))).await;
         let (mut queued, mut since, mut pause) = (None, now(), FIRST_PAUSE);
         while let Some(socket @ Socket::Tcp(tcp)) = Socket::of(self.io) {
             if std::mem::replace(&mut queued, socket.queued()) != queued {
