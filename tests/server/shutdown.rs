@@ -4,7 +4,6 @@ use std::future::pending;
 use std::io::{self, ErrorKind};
 use std::process;
 
-use futures::AsyncReadExt;
 use runtime::net::UnixStream;
 use runtime::server::{Server, Shutdown};
 use runtime::spawn;

@@ -81,6 +81,31 @@ fn a_read_to_the_end_starts_with_what_is_buffered_and_resumes_after_a_timeout() 
 }
 
 #[test]
+fn a_read_to_the_end_of_too_much_input_is_an_error_at_the_limit() {
+    block_on(async {
+        let too_much = || reading(vec![0; (64 << 20) + 1]);
+        let as_bytes = too_much().read_to_end(&mut Vec::new()).await;
+        let as_text = too_much().read_to_string(&mut String::new()).await;
+        for error in [as_bytes, as_text].map(Result::unwrap_err) {
+            assert_eq!(error.kind(), ErrorKind::InvalidData);
+            assert_eq!(error.to_string(), "the input is longer than the limit of 67108864 bytes");
+        }
+    });
+}
+
+#[test]
+fn a_read_to_the_end_that_fails_loses_nothing() {
+    block_on(async {
+        let (mut reader, mut bytes) = (reading(*b"1234\xff"), Vec::new());
+        assert_eq!(kind(reader.read_to_string(&mut String::new()).await), ErrorKind::InvalidData);
+        assert_eq!(kind(reader.read_to_end_within(&mut bytes, 4).await), ErrorKind::InvalidData);
+        assert_eq!(bytes, b"1234");
+        assert_eq!(reader.read_to_end_within(&mut bytes, 5).await.unwrap(), 1);
+        assert_eq!(bytes, b"1234\xff");
+    });
+}
+
+#[test]
 fn an_endless_line_is_an_error_at_the_limit() {
     block_on(async {
         let mut reader = StreamReader::new(repeat(b'x'));

@@ -2,12 +2,12 @@
 //!
 //! Bytes leave its buffer only in the poll that returns them, so every read is cancel-safe.
 
-use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
+use std::{fmt, mem};
 
 use futures::{AsyncBufRead, AsyncRead, Stream};
 
@@ -19,6 +19,8 @@ use super::state::Input;
 use crate::budget::budgeted;
 
 const DEFAULT_LIMIT: usize = 64 * 1024;
+/// The most that a read to the end takes, unless it is given a limit.
+const WHOLE_LIMIT: usize = 64 << 20;
 
 /// Reads bytes, frames and lines.
 ///
@@ -71,19 +73,48 @@ impl StreamReader {
         Ok(())
     }
 
-    /// Appends the rest of the input to `bytes`, and says how much that was. This read alone has no
-    /// limit: for a peer that you do not trust, use futures' `take`.
-    ///
-    /// After an error or a cancellation, what was read is in `bytes`.
+    /// [`read_to_end_within`](Self::read_to_end_within) a limit of 64 MiB.
     pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        self.read_to_end_within(bytes, WHOLE_LIMIT).await
+    }
+
+    /// Appends the rest of the input to `bytes`, and says how much that was. After an error or a
+    /// cancellation, what was read is in `bytes`, and a later read goes on from there.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidData`] if `bytes` would grow longer than `limit`.
+    pub async fn read_to_end_within(
+        &mut self,
+        bytes: &mut Vec<u8>,
+        limit: usize,
+    ) -> io::Result<usize> {
         let before = bytes.len();
         loop {
-            bytes.try_reserve(self.buffer.len())?;
-            bytes.extend_from_slice(self.buffer.lend(usize::MAX));
+            let count = self.buffer.len().min(limit.saturating_sub(bytes.len()));
+            bytes.try_reserve(count)?;
+            bytes.extend_from_slice(self.buffer.lend(count));
+            if !self.buffer.is_empty() {
+                return Err(too_long("the input", limit));
+            }
             if poll_fn(|cx| self.poll_fill(cx)).await? == 0 {
                 return Ok(bytes.len() - before);
             }
         }
+    }
+
+    /// Appends the rest of the input to `text`, and says how many bytes that was.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidData`] if the rest is longer than 64 MiB or is not UTF-8. Nothing is
+    /// taken, so [`read_to_end_within`](Self::read_to_end_within) can go on from there.
+    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
+        while self.buffer.len() <= WHOLE_LIMIT {
+            if poll_fn(|cx| self.poll_fill(cx)).await? == 0 {
+                text.push_str(as_text("the input", self.buffer.bytes())?);
+                return Ok(mem::take(&mut self.buffer).len());
+            }
+        }
+        Err(too_long("the input", WHOLE_LIMIT))
     }
 
     /// Reads through the next `delimiter`, and returns the bytes with it. The last piece of the
@@ -165,15 +196,12 @@ impl StreamReader {
                 _ => {}
             }
         };
-        Poll::Ready(if piece.length > self.limit { Err(self.too_long()) } else { Ok(Some(piece)) })
+        if piece.length > self.limit {
+            return Poll::Ready(Err(too_long("a line", self.limit)));
+        }
+        Poll::Ready(Ok(Some(piece)))
     }
     // ANCHOR_END: piece
-
-    #[cold]
-    fn too_long(&self) -> io::Error {
-        let cause = format!("a line is longer than the limit of {} bytes", self.limit);
-        io::Error::new(ErrorKind::InvalidData, cause)
-    }
 
     /// Adds one read to the buffer, and says how many bytes that was.
     fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
@@ -201,12 +229,22 @@ impl StreamReader {
     }
 
     fn take_text(&mut self, line: Piece) -> io::Result<String> {
-        let text = str::from_utf8(&self.buffer.bytes()[..line.length]).map(str::to_owned);
+        let text = as_text("a line", &self.buffer.bytes()[..line.length]).map(str::to_owned);
         self.buffer.consume(line.with_ending);
-        text.map_err(|error| {
-            io::Error::new(ErrorKind::InvalidData, format!("a line is not UTF-8: {error}"))
-        })
+        text
     }
+}
+
+#[cold]
+fn too_long(what: &str, limit: usize) -> io::Error {
+    let cause = format!("{what} is longer than the limit of {limit} bytes");
+    io::Error::new(ErrorKind::InvalidData, cause)
+}
+
+fn as_text<'a>(what: &str, bytes: &'a [u8]) -> io::Result<&'a str> {
+    str::from_utf8(bytes).map_err(|error| {
+        io::Error::new(ErrorKind::InvalidData, format!("{what} is not UTF-8: {error}"))
+    })
 }
 
 /// The size of the piece at the start of the buffer.
