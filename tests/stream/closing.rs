@@ -74,6 +74,22 @@ fn a_socket_stays_open_while_the_kernel_still_has_its_reply() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_reply_that_is_lost_in_the_kernel_to_a_peer_that_only_sends_is_reported() {
+    on(EventLoop::builder().stall_limit(Duration::from_millis(50)), async || {
+        let (near, mut far) = tcp_pair().await;
+        near.options().set_send_buffer_size(1 << 20).unwrap();
+        let mut writer = StreamWriter::new(near);
+        writer.write(pattern(250_000)).await.unwrap();
+        writer.write_eof().await.unwrap();
+        let sending = async { while far.write_all(&[0; 1 << 16]).await.is_ok() {} };
+        let error = join!(sending, writer.close()).1.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::TimedOut);
+        assert!(error.to_string().starts_with("cannot deliver "), "{error}");
+    });
+}
+
 #[test]
 fn writing_goes_on_after_the_peer_has_half_closed() {
     on_every_backend(async || {

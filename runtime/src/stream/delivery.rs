@@ -223,12 +223,16 @@ impl CloseWatch {
             }
             return;
         }
-        let is_safe = match state.endpoint.socket().and_then(Socket::is_delivered) {
-            Some(is_delivered) => is_delivered && !heard,
-            None => now - self.stirred >= BLIND_LINGER,
-        };
-        // The kernel goes on sending what it holds after the descriptor is closed.
-        if is_safe || has_stalled {
+        let is_delivered = state.endpoint.socket().and_then(Socket::is_delivered);
+        let is_silent = now - self.stirred >= BLIND_LINGER;
+        let is_safe = is_delivered.map_or(is_silent, |is_delivered| is_delivered && !heard);
+        // The kernel goes on sending what it holds after the descriptor is closed, but only until
+        // more input comes.
+        let is_sending = self.stirred > self.progressed && !is_silent;
+        if has_stalled && is_sending && is_delivered == Some(false) {
+            let cause = format!("the peer took nothing for {limit:?}, and went on sending");
+            state.lose_sent_output(io::Error::new(ErrorKind::TimedOut, cause));
+        } else if is_safe || has_stalled {
             state.release();
         }
     }

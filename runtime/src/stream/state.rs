@@ -258,10 +258,7 @@ impl State {
         }
         let lost = self.outbox.len();
         self.unreported = lost > 0 || self.unflushed;
-        self.extras().write_error = match lost {
-            0 => Some(error),
-            _ => Err::<(), _>(error).context(|| format!("cannot deliver {lost} bytes")).err(),
-        };
+        self.extras().write_error = Some(undelivered(lost, error));
         (self.output, self.paused, self.unflushed) = (Output::Ended, false, false);
         self.outbox = Buffer::default();
         self.wake_writer();
@@ -277,6 +274,17 @@ impl State {
         }
         self.fail_input(duplicate(&error));
         self.fail_output(error);
+        self.release();
+    }
+
+    /// Closes at once with a reset, and reports that what the kernel still held is lost.
+    pub(super) fn lose_sent_output(&mut self, error: io::Error) {
+        let Some(socket) = self.endpoint.socket() else { return };
+        socket.reset_on_close();
+        // The end of the output takes one place in the kernel's queue.
+        let lost = socket.queued().unwrap_or(0).saturating_sub(1);
+        self.extras().write_error = Some(undelivered(lost as usize, error));
+        self.unreported = true;
         self.release();
     }
 
@@ -322,6 +330,14 @@ pub(super) fn remember(slot: &mut Option<Waker>, cx: &Context<'_>) {
 pub(super) fn wake(slot: &mut Option<Waker>) {
     if let Some(waker) = slot.take() {
         waker.wake();
+    }
+}
+
+/// Adds to `error` how many bytes it cost, if any.
+fn undelivered(lost: usize, error: io::Error) -> io::Error {
+    match lost {
+        0 => error,
+        _ => Err::<(), _>(error).context(|| format!("cannot deliver {lost} bytes")).unwrap_err(),
     }
 }
 

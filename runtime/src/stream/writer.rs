@@ -144,6 +144,7 @@ impl StreamWriter {
     /// # Errors
     /// A send failed, or the peer took nothing for the loop's
     /// [`stall_limit`](crate::EventLoop::stall_limit). The message says how many bytes were lost.
+    /// Success is no receipt: what the kernel has taken, a peer can still fail to read.
     ///
     /// # Cancel safety
     /// Cancelling it is the same as dropping the writer: delivery goes on in the background.
