@@ -96,3 +96,17 @@ fn a_file_that_the_kernel_will_not_send_is_copied() {
         expect(far, &std::fs::read(path).unwrap()).await;
     });
 }
+
+#[test]
+fn a_file_that_cannot_be_read_is_named_as_the_cause_and_the_stream_goes_on() {
+    on_every_path(async || {
+        let (_, mut writer, far) = over_tcp().await;
+        let named = tempfile::NamedTempFile::new().unwrap();
+        let write_only = File::create(named.path()).unwrap();
+        let error = sendfile(&mut writer, &write_only, ..).await.unwrap_err();
+        assert!(error.to_string().starts_with("cannot read the file"), "{error}");
+        writer.write("sorry").await.unwrap();
+        drop(writer);
+        expect(far, b"sorry").await;
+    });
+}

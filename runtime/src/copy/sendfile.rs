@@ -95,7 +95,8 @@ fn poll_send(
     let mut is_refused = false;
     let send = |to: BorrowedFd<'_>| {
         send(to).or_else(|error| {
-            is_refused = splice::is_refusal(&error);
+            // A plain read names the file as the cause, and leaves the writer usable.
+            is_refused = splice::is_refusal(&error) || splice::is_unreadable_file(&error);
             if is_refused { Ok(0) } else { Err(error) }
         })
     };

@@ -14,6 +14,11 @@ pub(crate) fn is_refusal(error: &io::Error) -> bool {
         || matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EPERM | libc::EOVERFLOW))
 }
 
+/// Whether `error`, from [`sendfile`], is the fault of the file and not of the socket.
+pub(crate) fn is_unreadable_file(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EBADF | libc::EIO | libc::EISDIR | libc::ESPIPE))
+}
+
 /// Moves up to `limit` bytes. One of the descriptors is a pipe, and a socket must not be blocking.
 #[cfg(target_os = "linux")]
 pub(crate) fn splice(from: BorrowedFd<'_>, to: BorrowedFd<'_>, limit: usize) -> io::Result<usize> {
