@@ -129,11 +129,14 @@ impl Server {
     ///
     /// A handler's error or panic ends only its own connection, and goes to the loop's exception
     /// handler. The exception is an error that only says that this client has gone or timed out,
-    /// which is a server's daily life. Running out of descriptors pauses accepting.
+    /// which is a server's daily life. What the handler wrote is delivered and ends as usual: if a
+    /// reply must not look whole, [`abort`](StreamWriter::abort) it. Running out of descriptors
+    /// pauses accepting.
     ///
-    /// At a shutdown, clients that have connected already are still taken and the listener is
-    /// closed. Connections get the [grace period](Self::grace_period) to end. Those that remain are
-    /// then cut off, and their handlers cancelled.
+    /// At a shutdown, clients that have connected already are still taken, as far as
+    /// [`max_connections`](Self::max_connections) allows, and the listener is closed. Connections
+    /// get the [grace period](Self::grace_period) to end. Those that remain are then cut off, and
+    /// their handlers cancelled.
     ///
     /// # Errors
     /// The listener broke. Its connections first get the same grace period.
