@@ -1,7 +1,8 @@
 //! Runs the shell commands on its input, one a line, in parallel. Each one's output is printed in
 //! one piece when it ends. Exits with 1 if any failed, and with 2 for a failure of its own.
 //!
-//! A running job takes two descriptors, so `ulimit -n` bounds `-j`.
+//! A running job takes two descriptors, so `ulimit -n` bounds `-j`. Jobs run in the background:
+//! one that asks the terminal for a password is stopped, and waits until `--timeout` ends it.
 
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
@@ -80,7 +81,7 @@ struct Finished {
 // ANCHOR: run_one
 async fn run_one(script: Vec<u8>, timeout: Option<Duration>) -> Finished {
     let mut command = Command::shell(OsStr::from_bytes(&script));
-    // With a group each, whatever the jobs start ends when we do.
+    // With a group each, a signal that ends us also reaches whatever the jobs start.
     command.process_group();
     if let Some(limit) = timeout {
         command.timeout(limit);
@@ -138,12 +139,15 @@ struct Screen {
     stdout: runtime::io::Stdout,
     stderr: runtime::io::Stderr,
     is_terminal: bool,
+    shows_stdout: bool,
 }
 
 impl Screen {
     fn new() -> Self {
         let is_terminal = io::stderr().is_terminal();
-        Self { stdout: runtime::io::stdout(), stderr: runtime::io::stderr(), is_terminal }
+        let shows_stdout = is_terminal && io::stdout().is_terminal();
+        let (stdout, stderr) = (runtime::io::stdout(), runtime::io::stderr());
+        Self { stdout, stderr, is_terminal, shows_stdout }
     }
 
     async fn progress(&mut self, done: usize, running: usize, failed: usize) -> io::Result<()> {
@@ -165,9 +169,10 @@ impl Screen {
         if let Some(Output { stdout, stderr, .. }) = output {
             print(&mut self.stdout, &stdout).await?;
             print(&mut self.stderr, &stderr).await?;
-            // The progress would erase a last line that has no ending.
-            let last = stderr.last().or(stdout.last());
-            if self.is_terminal && last.is_some_and(|&byte| byte != b'\n') {
+            // The progress would erase a last line that has no ending, and a complaint would join it.
+            let last = stderr.last().or(stdout.last().filter(|_| self.shows_stdout));
+            let needs_ending = self.is_terminal || complaint.is_some();
+            if needs_ending && last.is_some_and(|&byte| byte != b'\n') {
                 print(&mut self.stderr, b"\n").await?;
             }
         }

@@ -151,6 +151,18 @@ fn jobs_goes_on_after_a_failure_and_exits_with_1() {
 }
 
 #[test]
+fn a_complaint_starts_on_a_line_of_its_own() {
+    let output = run("jobs", &[], "printf oops >&2; exit 1");
+    assert!(text(&output.stderr).starts_with("oops\njobs: "), "{output:?}");
+}
+
+#[test]
+fn jobs_leaves_no_blank_line_on_a_terminal_for_output_that_went_elsewhere() {
+    let shown = on_a_terminal(example("jobs"), b"printf unended\n");
+    assert!(!shown.contains('\n'), "{shown:?}");
+}
+
+#[test]
 fn jobs_shows_progress_on_a_terminal() {
     let mut command = example("jobs");
     command.arg("-j1");
