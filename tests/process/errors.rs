@@ -35,6 +35,30 @@ fn a_missing_program_is_named() {
 }
 
 #[test]
+fn a_program_that_is_lost_with_the_childs_path_is_not_found() {
+    let search_path = std::env::var_os("PATH").unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    file(folder.path(), "755", "#!/bin/sh\n");
+    let folders = std::env::split_paths(&search_path).chain([folder.path().to_owned()]);
+    let search_path = std::env::join_paths(folders).unwrap();
+    crate::support::in_own_process(|| {
+        // SAFETY: this test has the process to itself, and no other thread reads the environment.
+        #[allow(unsafe_code)]
+        unsafe {
+            std::env::set_var("PATH", &search_path);
+        }
+        for command in [Command::new("tool").env_clear(), Command::new("tool").env_remove("PATH")] {
+            let error = failure(command);
+            assert_eq!(error.reason(), Reason::ProgramNotFound, "{error}");
+            assert!(
+                error.to_string().ends_with("the command's environment has no PATH"),
+                "{error}"
+            );
+        }
+    });
+}
+
+#[test]
 fn a_whole_line_given_as_the_program_gets_a_hint() {
     assert!(failure(&mut Command::new("ls -l")).to_string().contains("Command::shell"));
 }

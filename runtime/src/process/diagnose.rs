@@ -2,7 +2,7 @@
 //! a missing program, directory and interpreter, so after a failure we look for ourselves.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::iter;
@@ -72,7 +72,11 @@ fn bad_program(command: &Command, error: &io::Error) -> Option<(Reason, String)>
             if is_path(program) && error.kind() == ErrorKind::PermissionDenied {
                 return None;
             }
-            let place = if is_path(program) { "" } else { " on PATH" };
+            let place = match search_path(command) {
+                _ if is_path(program) => "",
+                Some(_) => " on PATH",
+                None => ", and the command's environment has no PATH",
+            };
             let hint = match program.as_bytes().contains(&b' ') {
                 true => " (give arguments with `arg`, or a shell's line to `Command::shell`)",
                 false => "",
@@ -109,13 +113,19 @@ fn locate(command: &Command) -> Option<PathBuf> {
     if is_path(program) {
         return Some(directory.join(program)).filter(|path| path.exists());
     }
-    let search_path = match command.get_envs().find(|&(name, _)| name == "PATH") {
-        Some((_, value)) => value?.to_owned(),
-        None => std::env::var_os("PATH")?,
-    };
-    std::env::split_paths(&search_path)
+    std::env::split_paths(&search_path(command)?)
         .map(|entry| directory.join(entry).join(program))
         .find(|path| path.is_file())
+}
+
+/// The child's `PATH`, which is where its program is looked up.
+fn search_path(command: &Command) -> Option<OsString> {
+    match command.get_envs().find(|&(name, _)| name == "PATH") {
+        Some((_, value)) => value.map(OsStr::to_owned),
+        // std shows `env_clear` only in the debug form, where a newline in an argument is escaped.
+        None if format!("{command:#?}").contains("\n        clear: true") => None,
+        None => std::env::var_os("PATH"),
+    }
 }
 
 /// The first word of a script's `#!` line. A carriage return is part of it, as for the kernel.
