@@ -10,7 +10,7 @@ use runtime::process::{Capture, Command, Reason};
 use runtime::time::timeout;
 
 use crate::support::{on_every_backend, on_every_path, pattern, seeded};
-use crate::{Gate, piped};
+use crate::{Gate, is_dead, piped, until};
 
 #[test]
 fn all_three_pipes_move_together() {
@@ -59,6 +59,23 @@ fn finish_resumes_a_cancelled_communicate() {
         let output = child.finish().await.unwrap();
         // ANCHOR_END: resume
         assert!(output.stdout == [b"early\n", &input[..]].concat());
+    });
+}
+
+#[test]
+fn a_descendant_gets_all_the_input_after_the_child_has_exited() {
+    const LEAVES_A_READER: &str = "exec 3<&0; cat <&3 &";
+    let input = pattern(1 << 20);
+    on_every_backend(async || {
+        let mut child = piped(&mut Command::shell(LEAVES_A_READER));
+        until(|| is_dead(child.id())).await;
+        drop(child.communicate(&input));
+        assert!(child.finish().await.unwrap().stdout == input, "after a cancellation");
+
+        let mut child = piped(&mut Command::shell(LEAVES_A_READER));
+        child.feed(Cursor::new(input.clone())).unwrap();
+        child.wait().await.unwrap();
+        assert!(child.finish().await.unwrap().stdout == input, "after a wait");
     });
 }
 
@@ -128,6 +145,16 @@ fn a_failing_reader_never_looks_like_the_end_of_the_input() {
         assert!(error.to_string().ends_with("disk on fire"), "{error}");
         assert_eq!(error.output().unwrap().stdout, b"");
     });
+}
+
+#[test]
+fn the_end_of_the_loop_never_looks_like_the_end_of_the_input() {
+    let mut child = runtime::block_on(async {
+        let mut child = piped(&mut Command::new("cat"));
+        child.feed(stream::pending::<io::Result<Vec<u8>>>().into_async_read()).unwrap();
+        child
+    });
+    assert!(!runtime::block_on(child.wait()).unwrap().success());
 }
 
 #[test]

@@ -3,13 +3,13 @@
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 
-use futures::io::AsyncReadExt;
+use futures::io::{AsyncReadExt, Cursor};
 use runtime::block_on;
 use runtime::io::Async;
 use runtime::process::Command;
 use runtime::signal::Signal;
 
-use crate::support::{on_every_backend, on_every_path};
+use crate::support::{on_every_backend, on_every_path, pattern};
 use crate::{Gate, HOUR, is_dead, next_pid, next_text, piped, state, until};
 
 const WITH_GRANDCHILD: &str = "sleep 100 & echo $!; wait";
@@ -67,6 +67,53 @@ fn a_taken_pipe_keeps_the_child_alive_until_it_is_dropped() {
         stdout.read_exact(&mut word).await.unwrap();
         assert_eq!(&word, b"late\n");
         drop(stdout);
+        until(|| state(pid).is_none()).await;
+    });
+}
+
+#[test]
+fn a_child_kept_alive_by_a_taken_pipe_is_still_fed() {
+    let input = pattern(1 << 20);
+    on_every_backend(async || {
+        let mut child = piped(&mut Command::new("cat"));
+        child.feed(Cursor::new(input.clone())).unwrap();
+        let mut stdout = child.stdout.take().unwrap();
+        drop(child);
+        let mut output = Vec::new();
+        stdout.read_to_end(&mut output).await.unwrap();
+        assert!(output == input, "{} bytes came back", output.len());
+    });
+}
+
+#[test]
+fn a_child_kept_alive_by_a_taken_pipe_can_still_write_to_the_other() {
+    on_every_backend(async || {
+        let gate = Gate::new();
+        let script = r#"read _ <"$1"; head -c 300000 /dev/zero >&2 && echo whole"#;
+        let mut stdout = Command::shell(script).arg(gate.path()).live().unwrap().stdout.take();
+        gate.open();
+        let mut text = String::new();
+        stdout.as_mut().unwrap().read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "whole\n");
+    });
+}
+
+#[test]
+fn dropping_a_pipe_while_the_child_is_held_breaks_it() {
+    on_every_backend(async || {
+        let mut child = Command::new("yes").live().unwrap();
+        child.stdout = None;
+        assert_eq!(child.wait().await.unwrap().signal(), Some(libc::SIGPIPE));
+    });
+}
+
+#[test]
+fn being_fed_does_not_keep_a_dropped_child_alive() {
+    on_every_backend(async || {
+        let mut child = piped(Command::new("sleep").arg("100"));
+        child.feed(futures::io::repeat(0)).unwrap();
+        let pid = child.id();
+        drop(child);
         until(|| state(pid).is_none()).await;
     });
 }

@@ -143,6 +143,20 @@ fn a_command_that_finishes_in_time_leaves_its_descendants_alone() {
 }
 
 #[test]
+fn a_drop_during_the_grace_kills_even_after_a_wait() {
+    on_every_backend(async || {
+        let script = "trap '' TERM; sleep 100 & echo $! >$READY";
+        let (mut child, grandchild) = start_ready(Command::shell(script).grace(HOUR));
+        block_until(child.id(), 'Z');
+        assert!(child.try_wait().unwrap().is_some());
+        // There is no status while the grace runs.
+        until(|| !matches!(child.try_wait(), Ok(Some(_)))).await;
+        drop(child);
+        until(|| is_dead(grandchild)).await;
+    });
+}
+
+#[test]
 fn the_timeout_strikes_while_nobody_waits() {
     on_every_path(async || {
         let mut child = Command::new("sleep").arg("100").timeout(SHORT).spawn().unwrap();

@@ -14,31 +14,33 @@ use futures::io::{AsyncRead, Cursor};
 
 use super::capture::{Capture, Tap};
 use super::error::{Error, Reason};
-use super::input;
-use super::job::{Job, Owner, Signaller};
+use super::input::{self, Feed};
+use super::job::{Job, Signaller};
 use super::output::{Output, deciding_stage};
+use super::owner::ChildShare;
 use super::pipes::{ChildStderr, ChildStdin, ChildStdout};
+use crate::EventLoop;
 use crate::signal::Signal;
-use crate::{EventLoop, Task};
 
 /// A running command or pipeline.
 ///
 /// Dropping it kills and reaps the child, and the child's whole group if it has its own, unless it
 /// has been waited for. A pipe that was taken from it keeps the child alive until that pipe is
-/// dropped too. [`detach`](Self::detach) lets the child run.
+/// dropped too; meanwhile its input is still fed, and its other output is read and dropped.
+/// [`detach`](Self::detach) lets the child run.
 ///
 /// Until it has been waited for, a child holds a virtual clock to real speed.
 #[must_use = "dropping a `Child` kills it; `detach()` lets it run"]
 pub struct Child {
-    // Stdin comes last, so that a drop kills the child before it ends the child's input.
-    pub(super) owner: Rc<Owner>,
+    // This comes first, so that the pipes are dropped knowing that the handle has gone. Stdin comes
+    // last, so that a drop kills the child before it ends the child's input.
+    pub(super) owner: ChildShare,
     /// The pipe from the child's stdout, if it has one and is not at its end.
     pub stdout: Option<ChildStdout>,
     /// The pipe from the child's stderr, if it has one and is not at its end.
     pub stderr: Option<ChildStderr>,
     pub(super) taps: [Tap; 2],
     pub(super) line_limit: usize,
-    pub(super) feeder: Option<Task<()>>,
     /// The pipe to the child's stdin, if it has one that is open and not being fed.
     pub stdin: Option<ChildStdin>,
 }
@@ -111,8 +113,12 @@ impl Child {
 
     async fn ended(&mut self) -> Result<Vec<ExitStatus>, Error> {
         self.job().ended().await;
-        self.feeder = None;
-        Ok(self.job().statuses()?.expect("a job that has ended has its statuses"))
+        let statuses = self.job().statuses()?.expect("a job that has ended has its statuses");
+        // A descendant that still holds the output may be reading the input too.
+        if self.job().is_finished() {
+            self.owner.feeder.take();
+        }
+        Ok(statuses)
     }
 
     // ANCHOR: communicate
@@ -147,17 +153,26 @@ impl Child {
     }
     // ANCHOR_END: communicate
 
-    /// Sends all that `input` gives and then closes stdin, in a task that belongs to this handle.
+    /// Sends all that `input` gives and then closes stdin, in a task that ends with the child.
     /// It is no error if the child stops reading early. If `input` fails, the child is killed, and
     /// waiting for it gives that error.
+    ///
+    /// `input` may be another child's stdout, which keeps that child alive. So two children that
+    /// feed each other outlive their handles: end them with [`kill`](Self::kill) or a timeout.
     ///
     /// # Errors
     /// `InvalidInput` if there is no [`stdin`](Self::stdin) pipe.
     #[track_caller]
     pub fn feed(&mut self, input: impl AsyncRead + 'static) -> Result<(), Error> {
         let stdin = self.stdin.take().ok_or_else(|| self.no_stdin())?;
-        self.feeder = Some(crate::spawn(input::send_from(input, stdin)).named("command input"));
+        self.start_feeder(&EventLoop::current(), input, stdin);
         Ok(())
+    }
+
+    #[track_caller]
+    fn start_feeder(&self, on: &EventLoop, input: impl AsyncRead + 'static, stdin: ChildStdin) {
+        let feeder = on.spawn(Feed::new(stdin).run(input));
+        self.owner.feeder.set(Some(feeder.named("command input")));
     }
 
     pub(super) fn no_stdin(&self) -> Error {
@@ -275,9 +290,12 @@ struct Unsent<'a> {
 
 impl Drop for Unsent<'_> {
     fn drop(&mut self) {
-        let is_wanted = |stdin: &ChildStdin| !self.rest.is_empty() && !stdin.job().has_exited();
-        let Some(stdin) = self.stdin.take().filter(is_wanted) else { return };
-        let sending = input::send_from(Cursor::new(self.rest.to_vec()), stdin);
-        self.child.feeder = EventLoop::try_current().map(|event_loop| event_loop.spawn(sending));
+        if let Some(stdin) = self.stdin.take()
+            && !self.rest.is_empty()
+            && !self.child.job().is_finished()
+            && let Some(event_loop) = EventLoop::try_current()
+        {
+            self.child.start_feeder(&event_loop, Cursor::new(self.rest.to_vec()), stdin);
+        }
     }
 }

@@ -36,16 +36,42 @@ pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {
     true
 }
 
-/// Sends all that `source` gives, and closes the pipe.
-pub(super) async fn send_from(source: impl AsyncRead, mut stdin: ChildStdin) {
+/// A pipe that is being fed. If that is cancelled, as by the end of the loop, the child is killed
+/// before the pipe closes.
+pub(super) struct Feed {
+    stdin: ChildStdin,
+    is_over: bool,
+}
+
+impl Feed {
+    pub(super) fn new(stdin: ChildStdin) -> Self {
+        Self { stdin: stdin.without_share(), is_over: false }
+    }
+
+    /// Sends all that `source` gives, and closes the pipe.
+    pub(super) async fn run(mut self, source: impl AsyncRead) {
+        send_from(source, &mut self.stdin).await;
+        self.is_over = true;
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        if !self.is_over {
+            self.stdin.job().abandon();
+        }
+    }
+}
+
+async fn send_from(source: impl AsyncRead, stdin: &mut ChildStdin) {
     let mut source = pin!(source);
     let mut buffer = vec![0; SLICE];
     loop {
         match source.read(&mut buffer).await {
-            Ok(len) if len > 0 && send(&mut stdin, &mut &buffer[..len]).await => {}
+            Ok(len) if len > 0 && send(stdin, &mut &buffer[..len]).await => {}
             Ok(_) => return,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => crate::yield_now().await,
-            Err(error) => return fail(&stdin, "cannot read the input for", error),
+            Err(error) => return fail(stdin, "cannot read the input for", error),
         }
     }
 }

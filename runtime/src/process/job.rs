@@ -19,7 +19,7 @@ use crate::io::Async;
 use crate::signal::Signal;
 use crate::sys::process::{self as sys, Pid};
 use crate::sys::signal::GroupGuard;
-use crate::{ClockHold, EventLoop, Task};
+use crate::{ClockHold, EventLoop};
 
 /// Whether a job has a process group of its own, and why.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -246,23 +246,11 @@ impl Job {
         self.processes().for_each(Process::detach);
     }
 
-    /// Kills the job, unless it has been waited for or detached.
+    /// Kills the job, unless it has been waited for or detached and is not in its timeout's grace.
     pub(super) fn abandon(&self) {
-        if !self.let_go.get() {
+        if !self.let_go.get() || self.phase.get() == Phase::Expiring {
             let _ = self.signal_all(Signal::KILL);
         }
-    }
-}
-
-/// Keeps a job alive. The `Child` and each of its pipes hold a share.
-pub(super) struct Owner {
-    pub(super) job: Rc<Job>,
-    pub(super) _timeout: Option<Task<()>>,
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        self.job.abandon();
     }
 }
 

@@ -11,7 +11,8 @@ use super::child::Child;
 use super::deadline;
 use super::diagnose::command_line;
 use super::error::Error;
-use super::job::{Grouping, Job, Member, Owner, Watcher};
+use super::job::{Grouping, Job, Member, Watcher};
+use super::owner::ChildShare;
 use super::pipes::{ChildOutput, ChildStdin};
 use super::stage::{Redirect, Stage, Stream};
 use crate::EventLoop;
@@ -88,8 +89,8 @@ pub(super) fn launch(
 
     let job = job.expect("every stage has started");
     let grace = options.grace.unwrap_or(DEFAULT_GRACE);
-    let _timeout = options.timeout.map(|limit| deadline::enforce(job.clone(), limit, grace));
-    let owner = Rc::new(Owner { job, _timeout });
+    let timeout = options.timeout.map(|limit| deadline::enforce(job.clone(), limit, grace));
+    let owner = ChildShare::new(job, timeout);
     let tap = || Tap::new(options.capture.unwrap_or_default(), options.tee);
     let output = |pipe, watcher| ChildOutput::new(pipe, watcher, owner.clone());
     Ok(Child {
@@ -98,7 +99,6 @@ pub(super) fn launch(
         stderr: ends.stderr.map(|pipe| output(pipe, Watcher::Stderr)).transpose()?,
         taps: [tap(), tap()],
         line_limit: options.line_limit.unwrap_or(DEFAULT_LINE_LIMIT),
-        feeder: None,
         owner,
     })
 }

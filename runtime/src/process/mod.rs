@@ -38,6 +38,7 @@ mod job;
 mod launch;
 mod live;
 mod output;
+mod owner;
 mod pipeline;
 mod pipes;
 mod stage;

@@ -11,7 +11,8 @@ use std::task::{Context, Poll};
 
 use futures::io::{AsyncRead, AsyncWrite};
 
-use super::job::{Job, Owner, Watcher};
+use super::job::{Job, Watcher};
+use super::owner::Owner;
 use crate::io::Async;
 use crate::sys::process::{self as sys, PipeGrowth};
 
@@ -43,18 +44,26 @@ impl Traffic {
 pub struct ChildStdin {
     /// Comes before `pipe`, so that a dropped child is killed before it can take the end of a
     /// part of its input for the end of the whole.
-    owner: Rc<Owner>,
+    owner: Option<Rc<Owner>>,
+    job: Rc<Job>,
     pipe: Option<Async<PipeWriter>>,
     traffic: Traffic,
 }
 
 impl ChildStdin {
     pub(super) fn new(pipe: PipeWriter, owner: Rc<Owner>) -> io::Result<Self> {
-        Ok(Self { owner, pipe: Some(Async::new(pipe)?), traffic: Traffic::default() })
+        let (job, pipe) = (owner.job.clone(), Some(Async::new(pipe)?));
+        Ok(Self { owner: Some(owner), job, pipe, traffic: Traffic::default() })
+    }
+
+    /// The same pipe, no longer keeping the child alive.
+    pub(super) fn without_share(mut self) -> Self {
+        self.owner = None;
+        self
     }
 
     pub(super) fn job(&self) -> &Job {
-        &self.owner.job
+        &self.job
     }
 
     fn poll_send(
@@ -62,7 +71,7 @@ impl ChildStdin {
         cx: &mut Context<'_>,
         write: impl FnOnce(Pin<&mut Async<PipeWriter>>, &mut Context<'_>) -> Poll<io::Result<usize>>,
     ) -> Poll<io::Result<usize>> {
-        let job = &self.owner.job;
+        let job = &self.job;
         if job.is_killed() {
             job.check()?;
         }
@@ -201,6 +210,12 @@ impl AsyncRead for ChildOutput {
             self.owner.job.check()?;
         }
         read
+    }
+}
+
+impl Drop for ChildOutput {
+    fn drop(&mut self) {
+        self.owner.adopt(&self.pipe);
     }
 }
 
