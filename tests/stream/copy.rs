@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use futures::future::{join_all, select};
 use futures::io::{Cursor, empty, repeat, sink};
-use futures::{AsyncReadExt, AsyncWriteExt, TryStreamExt, join, stream};
+use futures::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, TryStreamExt, join, stream};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use runtime::io::{copy, copy_bidirectional};
 use runtime::net::{TcpStream, UnixStream};
-use runtime::time::timeout;
+use runtime::time::{sleep, timeout};
 use runtime::{EventLoop, Task, block_on, spawn};
 
 use crate::peers::*;
@@ -126,13 +126,32 @@ fn a_cancelled_relay_does_not_reset_a_peer_that_was_given_the_end() {
     });
 }
 
+/// A side that sends `bytes` and then fails.
+fn failing_after(bytes: Vec<u8>) -> impl AsyncRead + AsyncWrite + Unpin {
+    let failure = [Err::<Vec<u8>, _>(io::Error::from(ErrorKind::InvalidData))];
+    Joined(Cursor::new(bytes).chain(stream::iter(failure).into_async_read()), sink())
+}
+
 #[test]
 fn what_came_before_a_failure_is_flushed_to_a_side_that_holds_bytes_back() {
-    let failure = [Err::<Vec<u8>, _>(io::Error::from(ErrorKind::InvalidData))];
-    let failing = Cursor::new(b"last words").chain(stream::iter(failure).into_async_read());
-    let (mut a, mut b) = (Joined(failing, sink()), Joined(empty(), Recorder::default()));
+    let (mut a, mut b) = (failing_after("last words".into()), Joined(empty(), Recorder::default()));
     assert_eq!(kind(block_on(copy_bidirectional(&mut a, &mut b))), ErrorKind::InvalidData);
     assert_eq!(b.1.flushed(), b"last words");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_reset_waits_until_a_slow_peer_has_what_came_before_the_failure() {
+    on_every_backend(async || {
+        // It fits in the kernel, but not all of it on the client's side.
+        let ((client, mut a), reply) = (tcp_pair().await, pattern(250_000));
+        a.options().set_send_buffer_size(1 << 20).unwrap();
+        let mut b = failing_after(reply.clone());
+        let _relay = spawn(async move { copy_bidirectional(&mut a, &mut b).await });
+        sleep(Duration::from_millis(100)).await; // The client is slow to start reading.
+        let (bytes, end) = read_all(client).await;
+        assert_eq!((bytes.len(), end), (reply.len(), Err(ErrorKind::ConnectionReset)));
+    });
 }
 
 /// Sends to an echo through a relay without reading, until all their buffers are full.
