@@ -124,6 +124,19 @@ fn the_group_outlives_the_stage_that_leads_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_stage_that_left_the_group_is_still_killed() {
+    on_every_backend(async || {
+        let mut last = Command::new("setsid");
+        last.args(["sh", "-c", "echo $$; exec sleep 100"]);
+        let mut child = Command::new("true").pipe(&mut last).process_group().live().unwrap();
+        let stage = next_pid(&mut child).await;
+        drop(child);
+        until(|| state(stage).is_none()).await;
+    });
+}
+
+#[test]
 fn a_stage_that_cannot_start_ends_those_before_it() {
     on_every_path(async || {
         let (reader, writer) = std::io::pipe().unwrap();

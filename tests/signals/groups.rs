@@ -12,7 +12,7 @@ use runtime::signal::{Signal, Signals};
 
 use crate::isolated;
 use crate::support::{Watchdog, send_signal};
-use crate::sys::{chain, count_calls, handler, ignore, raise, set_default};
+use crate::sys::{chain, count_calls, handler, ignore, raise, set_default, wait_until_stopped};
 
 /// Runs the calling test again in a new process, where `parent` must die of `signal`. Gives the
 /// verdicts that its descendants printed, once the last of them has gone.
@@ -71,6 +71,17 @@ fn sigterm_reaches_our_groups_and_still_ends_the_parent() {
 #[test]
 fn sighup_reaches_our_groups_and_still_ends_the_parent() {
     assert_passed_on(Signal::HUP);
+}
+
+#[test]
+fn a_stopped_group_is_continued_so_that_it_hears_the_signal() {
+    let verdicts = verdicts_after_death_by(Signal::TERM, async || {
+        let child = witness(Stdio::inherit()).await;
+        child.signal(Signal::from_raw(libc::SIGSTOP)).unwrap();
+        wait_until_stopped(child.id());
+        raise(Signal::TERM);
+    });
+    assert_eq!(verdicts, ["SIGTERM"]);
 }
 
 #[test]

@@ -61,3 +61,13 @@ fn set(signal: Signal, handler: libc::sighandler_t) {
     // SAFETY: every handler in this file is async-signal-safe.
     assert_ne!(unsafe { libc::signal(signal.as_raw(), handler) }, libc::SIG_ERR);
 }
+
+/// Blocks until the child `pid` is stopped.
+pub fn wait_until_stopped(pid: u32) {
+    // SAFETY: all zeroes is a valid `siginfo_t`, and `info` is valid for writing.
+    unsafe {
+        let mut info = std::mem::zeroed();
+        let options = libc::WSTOPPED | libc::WNOWAIT;
+        assert_eq!(libc::waitid(libc::P_PID, pid as libc::id_t, &mut info, options), 0);
+    }
+}
