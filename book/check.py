@@ -41,7 +41,9 @@ def source_faults(page: Path) -> Iterator[str]:
         elif anchor:
             source = target.read_text(encoding="utf-8")
             for mark in ("ANCHOR", "ANCHOR_END"):
-                if not re.search(rf"{mark}: {re.escape(anchor)}$", source, re.MULTILINE):
+                if not re.search(
+                    rf"{mark}: {re.escape(anchor)}$", source, re.MULTILINE
+                ):
                     yield f"includes {name}, which has no `{mark}: {anchor}`"
     for directive in re.findall(r"\{\{\s*#.*", INCLUDE.sub("", text)):
         yield f"has {directive}, which is not a plain include and cannot be checked"
@@ -58,7 +60,11 @@ def link_faults(path: Path, pages: dict[Path, Page]) -> Iterator[str]:
         target = (path.parent / unquote(url.path)).resolve() if url.path else path
         if not target.exists() or not target.is_relative_to(BOOK / "book"):
             yield f"links to {link}, which is not in the book"
-        elif url.fragment and target in pages and unquote(url.fragment) not in pages[target].ids:
+        elif (
+            url.fragment
+            and target in pages
+            and unquote(url.fragment) not in pages[target].ids
+        ):
             yield f"links to {link}, which has no such heading"
 
 
@@ -70,7 +76,9 @@ def faults() -> Iterator[str]:
         yield "the book has not been built"
     for path in pages:
         yield from (f"{path} {fault}" for fault in link_faults(path, pages))
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", (BOOK.parent / "README.md").read_text("utf-8")):
+    for link in re.findall(
+        r"\]\(([^)#:]+)[)#]", (BOOK.parent / "README.md").read_text("utf-8")
+    ):
         if not (BOOK.parent / link).exists():
             yield f"README.md links to {link}, which is missing"
 
