@@ -35,7 +35,7 @@ fn main() -> ExitCode {
             .contender("tokio", || rate("tokio"))
             .contender("tokio, axum::serve", || rate("serve"))
             .target_best(1.0)
-            .rounds(5)
+            .rounds(if size == LARGE { 15 } else { 5 })
             .run();
     }
     for (reply, size, streams, requests) in [("13 B", SMALL, 16, 25_000), ("1 MiB", LARGE, 2, 160)]
@@ -47,6 +47,7 @@ fn main() -> ExitCode {
             .contender("selio, bare socket", || rate("bare"))
             .contender("tokio", || rate("tokio"))
             .target_best(1.0)
+            .rounds(if size == LARGE { 21 } else { 7 })
             .run();
     }
     suite.finish()

@@ -43,6 +43,7 @@ impl Core {
         self.scheduler.run(self.scheduler.queued(), main);
         self.run_newly_woken(main);
         self.run_end_of_tick();
+        self.reactor.reset_wakeup();
     }
     // ANCHOR_END: run_once
 

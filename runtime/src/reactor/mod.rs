@@ -77,6 +77,7 @@ pub(crate) struct Reactor {
     selector: RefCell<Selector>,
     ready: RefCell<Ready>,
     wakeup: Arc<Wakeup>,
+    saw_wakeup: Cell<bool>,
     backlog: Backlog,
     selects: Cell<u64>,
 }
@@ -87,7 +88,8 @@ impl Reactor {
         selector.limit_batch(MOST_EVENTS_PER_TICK);
         selector.register(Rc::new(SharedWakeup(wakeup.clone())), EVENT_READ, Sides::default())?;
         let (selector, ready) = (RefCell::new(selector), RefCell::default());
-        Ok(Self { selector, ready, wakeup, backlog: Backlog::default(), selects: Cell::new(0) })
+        let (saw_wakeup, backlog) = (Cell::new(false), Backlog::default());
+        Ok(Self { selector, ready, wakeup, saw_wakeup, backlog, selects: Cell::new(0) })
     }
 
     #[inline]
@@ -244,14 +246,13 @@ impl Reactor {
     /// the clock of `now`, before which no event is left unheard.
     #[inline]
     pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>, now: impl FnOnce() -> u64) -> u64 {
-        let (wakeup, mut saw_wakeup) = (self.wakeup.as_fd().as_raw_fd(), false);
+        let wakeup = self.wakeup.as_fd().as_raw_fd();
         let is_full = self.ready.borrow().len() == MOST_EVENTS_PER_TICK;
         loop {
             let mut selector = self.selector.borrow_mut();
             let Some((fd, events)) = self.ready.borrow_mut().next(&selector) else { break };
             if fd == wakeup {
-                self.wakeup.drain();
-                saw_wakeup = true;
+                self.saw_wakeup.set(true);
                 continue;
             }
             let unwanted = selector.data_mut(fd).map_or(events, |sides| sides.fire(events, woken));
@@ -261,12 +262,24 @@ impl Reactor {
             }
         }
         if is_full {
-            self.backlog.advance(&self.wakeup, saw_wakeup, now())
+            self.backlog.advance(&self.wakeup, self.reset_wakeup(), now())
         } else {
             self.backlog.clear()
         }
     }
     // ANCHOR_END: dispatch
+
+    /// Drains the wakeup if it was seen, and returns whether it was. This can wait until the woken
+    /// tasks have run, but not until the loop has said that it sleeps.
+    #[inline]
+    pub(crate) fn reset_wakeup(&self) -> bool {
+        let seen = self.saw_wakeup.get();
+        if seen {
+            self.saw_wakeup.set(false);
+            self.wakeup.drain();
+        }
+        seen
+    }
 
     #[inline]
     pub(crate) fn interest(&self, fd: RawFd) -> Option<Events> {

@@ -51,7 +51,8 @@ impl Open {
                 self.woken[*index as usize] = false;
             }
         }
-        mem::take(&mut self.messages)
+        // With room for the next, so that a poster need not allocate before it can wake the loop.
+        mem::replace(&mut self.messages, Vec::with_capacity(4))
     }
 }
 

@@ -63,10 +63,14 @@ impl Clock {
 
     #[inline]
     pub(crate) fn now(&self) -> Nanos {
-        match &self.shown {
-            None => real_now(),
-            Some(shown) if self.holds.get() == 0 => shown.get(),
-            Some(shown) => shown.get().saturating_add(real_now() - self.held_since.get()),
+        self.shown.as_ref().map_or_else(real_now, |shown| self.virtual_now(shown.get()))
+    }
+
+    #[cold]
+    fn virtual_now(&self, shown: Nanos) -> Nanos {
+        match self.holds.get() {
+            0 => shown,
+            _ => shown.saturating_add(real_now() - self.held_since.get()),
         }
     }
 

@@ -73,7 +73,7 @@ impl Heap {
     }
     // ANCHOR_END: place
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, deadline: Nanos, waker: Waker) -> Key {
         self.serial += 1;
         let key = self.entries.claim();

@@ -65,7 +65,7 @@ impl Timers {
         current::enter(&CURRENT, self)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn arm(&self, deadline: Nanos, waker: Waker) -> Timer {
         let mut heap = self.heap.borrow_mut();
         if heap.is_full() {

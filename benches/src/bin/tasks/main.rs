@@ -65,7 +65,7 @@ fn timers(suite: &mut Suite) {
         let workload =
             enter!(workload, jobs::arm_and_cancel(others)).floor("a clock read", jobs::read_clock);
         match others {
-            10_000 => workload.target_best(2.0).headline(true).run(),
+            10_000 => workload.target(2.0, "tokio").target(2.0, "monoio").headline(true).run(),
             _ => workload.target_best(1.0).rounds(3).run(),
         }
     }
