@@ -66,7 +66,7 @@ mod worker;
 
 pub use selectors::{Backend, EVENT_READ, EVENT_WRITE, Events};
 
-pub use self::blocking::*;
+pub use self::blocking::{BlockingCall, ThreadPool, spawn_blocking};
 pub use self::budget::poll_budget;
 pub use self::event_loop::{
     Builder, ClockHold, Counters, EndOfTick, EventLoop, Handle, LoopClosed, Remote, TaskInfo,
@@ -74,11 +74,11 @@ pub use self::event_loop::{
 };
 pub use self::exception::Exception;
 pub use self::task::{Detachable, RemoteTask, Task, spawn, yield_now};
-pub use self::task_group::*;
+pub use self::task_group::TaskGroup;
 
 /// Descriptors, pipes, the standard streams, and copying between them.
 pub mod io {
     pub use crate::async_fd::Async;
-    pub use crate::copy::*;
-    pub use crate::stdio::*;
+    pub use crate::copy::{copy, copy_bidirectional, sendfile};
+    pub use crate::stdio::{Stderr, Stdin, Stdout, pipe, stderr, stdin, stdout};
 }
