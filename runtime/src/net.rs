@@ -25,7 +25,6 @@
 
 mod accept;
 mod address;
-mod backoff;
 mod connect;
 mod delegate;
 mod open;
@@ -35,9 +34,18 @@ mod unix;
 mod unix_datagram;
 mod unix_path;
 
+use std::time::Duration;
+
 pub use address::{ToSocketAddrs, resolve};
 pub use socket2;
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;
 pub use unix::{UnixListener, UnixStream};
 pub use unix_datagram::UnixDatagram;
+
+use crate::time::Backoff;
+
+/// The pauses of a socket that waits for something that no event tells of.
+fn backoff() -> Backoff {
+    Backoff::eager(Duration::from_millis(1), Duration::from_millis(100))
+}

@@ -5,7 +5,7 @@
 
 use std::future::poll_fn;
 use std::io::ErrorKind;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use futures::{AsyncRead, AsyncWrite, FutureExt};
 use crate::budget::budgeted;
 use crate::stream::buffer::with_scratch;
 use crate::stream::socket::Socket;
-use crate::time::{now, sleep, timeout};
+use crate::time::{Backoff, now, timeout};
 
 /// The kernel has no event for an emptied queue, so it is asked after ever longer pauses.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
@@ -60,7 +60,8 @@ impl<'a, T: AsyncRead + AsyncWrite + Unpin + 'static> Survivor<'a, T> {
     pub(super) async fn reset_after_delivery(mut self, limit: Duration) {
         // The caller has the first failure to report, and a second one adds nothing.
         let _ = timeout(limit, self.discarding(|cx, io| Pin::new(io).poll_flush(cx))).await;
-        let (mut queued, mut since, mut pause) = (None, now(), FIRST_PAUSE);
+        let (mut queued, mut since) = (None, now());
+        let mut backoff = Backoff::new(FIRST_PAUSE, LONGEST_PAUSE);
         while let Some(socket @ Socket::Tcp(tcp)) = Socket::of(self.io) {
             if std::mem::replace(&mut queued, socket.queued()) != queued {
                 since = now();
@@ -69,9 +70,8 @@ impl<'a, T: AsyncRead + AsyncWrite + Unpin + 'static> Survivor<'a, T> {
             if queued == Some(0) || now() - since >= limit || tcp.peer_addr().is_err() {
                 return socket.reset_on_close();
             }
-            let mut timer = sleep(pause);
-            self.discarding(|cx, _| timer.poll_unpin(cx)).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+            let mut pause = pin!(backoff.pause());
+            self.discarding(|cx, _| pause.poll_unpin(cx)).await;
         }
     }
 }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use futures::{Stream, StreamExt, TryFutureExt, stream};
 use socket2::{SockAddr, Socket};
 
-use super::backoff::Backoff;
 use super::open::is_portable;
 use crate::error::Context;
 use crate::io::Async;
@@ -38,7 +37,7 @@ pub(super) async fn accept<L: AsFd + 'static, C>(
         }
         taken
     };
-    let mut backoff = Backoff::default();
+    let mut backoff = super::backoff();
     loop {
         match listener.read_with(&mut take).await {
             Ok(Some(connection)) => return Ok(connection),

@@ -12,7 +12,6 @@ use futures::stream::FuturesUnordered;
 use socket2::{SockAddr, SockRef, Socket};
 
 use super::address::Target;
-use super::backoff::Backoff;
 use super::open::adopt;
 use crate::io::Async;
 use crate::poll_budget;
@@ -29,7 +28,7 @@ pub(super) async fn connect<T: From<Socket> + AsFd + 'static>(
     address: &SockAddr,
 ) -> io::Result<Async<T>> {
     poll_fn(poll_budget).await;
-    let mut backoff = Backoff::default();
+    let mut backoff = super::backoff();
     loop {
         match socket.connect(address) {
             Ok(()) => return Ok(adopt(socket)),

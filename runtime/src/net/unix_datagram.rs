@@ -10,12 +10,12 @@ use std::pin::pin;
 use futures::future::{Either, select};
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use super::backoff::Backoff;
 use super::delegate::delegate_socket;
 use super::open::{adopt, is_portable, open};
 use super::unix_path::{self, cannot};
 use crate::error::Context;
 use crate::io::Async;
+use crate::time::Backoff;
 use crate::{poll_budget, sys};
 
 /// A Unix socket for datagrams. Any number of tasks may send and receive on it at once.
@@ -116,7 +116,7 @@ impl UnixDatagram {
 
     async fn deliver(&self, bytes: &[u8], target: Option<&SockAddr>) -> io::Result<usize> {
         poll_fn(poll_budget).await;
-        let mut backoff = Backoff::default();
+        let mut backoff = super::backoff();
         let mut stalled = false;
         loop {
             match sys::net::send(&self.options(), bytes, target) {

@@ -14,12 +14,14 @@
 //! # });
 //! ```
 
+mod backoff;
 mod interval;
 mod sleep;
 mod timeout;
 
 use std::time::Instant;
 
+pub(crate) use self::backoff::Backoff;
 pub use self::interval::{Interval, interval};
 pub use self::sleep::{Sleep, sleep, sleep_until};
 pub use self::timeout::{Elapsed, Timeout, timeout, timeout_at};

@@ -3,20 +3,20 @@
 //! The process stays in the seat until it has been reaped, so any method may be cancelled and
 //! followed by [`Seat::dismiss`] or [`Seat::kill`]. Dropping a seat kills its worker.
 
+use std::fmt;
 use std::io::{self, PipeWriter};
 use std::net::Shutdown;
 use std::pin::pin;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use std::{fmt, mem};
 
 use futures::future::{Either, join_all, select, try_join_all};
 
 use super::{Channel, Launcher, Socket};
 use crate::exception::{Exception, report};
 use crate::process::{Child, describe};
-use crate::time::{Elapsed, sleep, timeout};
+use crate::time::{Backoff, Elapsed, sleep, timeout};
 
 /// The pause before a start doubles from the first of these to the second.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -32,7 +32,7 @@ pub(crate) struct Seat {
     process: Option<Process>,
     /// When the latest worker finished its initializer, if it did.
     ready_at: Option<Instant>,
-    pause: Duration,
+    backoff: Backoff,
 }
 
 struct Process {
@@ -67,7 +67,7 @@ impl Seat {
             index,
             process: None,
             ready_at: None,
-            pause: Duration::ZERO,
+            backoff: Backoff::eager(SHORTEST_PAUSE, LONGEST_PAUSE),
         };
         let mut seats: Vec<_> = (0..count).map(empty).collect();
         if let Err(error) = try_join_all(seats.iter_mut().map(Self::start)).await {
@@ -110,12 +110,11 @@ impl Seat {
     pub(crate) async fn restart(&mut self, made_progress: bool) -> io::Result<()> {
         let lasted = self.ready_at.take().is_some_and(|ready| ready.elapsed() > LONGEST_PAUSE);
         if made_progress || lasted {
-            self.pause = Duration::ZERO;
+            self.backoff.reset();
         }
         let mut failures = 0;
         loop {
-            let longer = (self.pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            let pause = mem::replace(&mut self.pause, longer);
+            let pause = self.backoff.advance();
             if !pause.is_zero() {
                 sleep(pause).await;
             }
