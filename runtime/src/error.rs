@@ -14,6 +14,15 @@ impl<T> Context<T> for io::Result<T> {
     }
 }
 
+/// An error with the same kind and message.
+#[cold]
+pub(crate) fn duplicate(error: &io::Error) -> io::Error {
+    match error.raw_os_error() {
+        Some(code) => io::Error::from_raw_os_error(code),
+        None => io::Error::new(error.kind(), error.to_string()),
+    }
+}
+
 #[derive(Debug)]
 struct Failed {
     doing: String,

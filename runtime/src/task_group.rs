@@ -15,10 +15,8 @@ use futures::{FutureExt, Stream};
 use slab::Slab;
 
 use crate::sync::Semaphore;
+use crate::task::boxed_if_large;
 use crate::{Task, spawn};
-
-/// A larger future is boxed at once, so that wrapping it does not copy it down the stack.
-const LARGE: usize = 2048;
 
 /// A set of tasks in which the first error or panic cancels the rest. Dropping it cancels all.
 ///
@@ -87,11 +85,7 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
     /// If no loop is running.
     #[track_caller]
     pub fn spawn<F: Future<Output = Result<T, E>> + 'static>(&mut self, future: F) {
-        if const { size_of::<F>() > LARGE } {
-            self.start(Box::pin(future))
-        } else {
-            self.start(future)
-        }
+        boxed_if_large!(future: F => self.start(future))
     }
 
     #[track_caller]

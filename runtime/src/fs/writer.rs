@@ -18,7 +18,7 @@ use super::finish::{abandoned, report, spawn_write};
 use super::offload::{CHUNK, Shortcut, Source, on_thread};
 use crate::EventLoop;
 use crate::budget::budgeted;
-use crate::error::Context;
+use crate::error::{Context, duplicate};
 use crate::sync::{Event, EventWait};
 use crate::sys::stdio as sys;
 
@@ -131,11 +131,7 @@ impl Shared {
     fn check(&self) -> io::Result<()> {
         let Some(error) = self.error.get() else { return Ok(()) };
         self.error_is_known.set(true);
-        let copy = match error.raw_os_error() {
-            Some(code) => io::Error::from_raw_os_error(code),
-            None => io::Error::new(error.kind(), error.to_string()),
-        };
-        Err(copy).context(|| self.source.cannot("write"))
+        Err(duplicate(error)).context(|| self.source.cannot("write"))
     }
 
     fn pulse(&self) {

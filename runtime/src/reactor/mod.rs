@@ -10,7 +10,7 @@ mod side;
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::mem;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
@@ -61,14 +61,6 @@ fn update(
 }
 // ANCHOR_END: mask
 
-struct SharedWakeup(Arc<Wakeup>);
-
-impl AsFd for SharedWakeup {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-}
-
 /// Replies wait for the end of their tick, so a tick that served every client of a large server
 /// would hold all their buffers at once, and keep the first waiting for the last.
 const MOST_EVENTS_PER_TICK: usize = 256;
@@ -86,7 +78,7 @@ impl Reactor {
     pub(crate) fn new(backend: Option<Backend>, wakeup: Arc<Wakeup>) -> io::Result<Self> {
         let mut selector = backend.map_or_else(Selector::new, Selector::with_backend)?;
         selector.limit_batch(MOST_EVENTS_PER_TICK);
-        selector.register(Rc::new(SharedWakeup(wakeup.clone())), EVENT_READ, Sides::default())?;
+        selector.register(Rc::new(wakeup.clone()), EVENT_READ, Sides::default())?;
         let (selector, ready) = (RefCell::new(selector), RefCell::default());
         let (saw_wakeup, backlog) = (Cell::new(false), Backlog::default());
         Ok(Self { selector, ready, wakeup, saw_wakeup, backlog, selects: Cell::new(0) })

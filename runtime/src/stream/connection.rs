@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::delivery::Shared;
 use super::socket::Socket;
-use super::state::duplicate;
+use crate::error::duplicate;
 use crate::net::TcpStream;
 
 /// The connection under a [`StreamReader`](super::StreamReader) and a

@@ -14,7 +14,8 @@ use std::time::{Duration, Instant};
 
 use super::endpoint::Endpoint;
 use super::socket::Socket;
-use super::state::{Input, Output, State, duplicate, remember, wake};
+use super::state::{Input, Output, State, remember, wake};
+use crate::error::duplicate;
 use crate::time::{self, Sleep};
 use crate::{EndOfTick, EventLoop, Exception, exception};
 

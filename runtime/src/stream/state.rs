@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use super::buffer::{Buffer, CHUNK};
 use super::endpoint::Endpoint;
 use super::socket::Socket;
-use crate::error::Context as _;
+use crate::error::{Context as _, duplicate};
 use crate::sync::Event;
 
 /// The most that one connection sends, or discards, in one step.
@@ -338,14 +338,5 @@ fn undelivered(lost: usize, error: io::Error) -> io::Error {
     match lost {
         0 => error,
         _ => Err::<(), _>(error).context(|| format!("cannot deliver {lost} bytes")).unwrap_err(),
-    }
-}
-
-/// An error with the same kind and message.
-#[cold]
-pub(super) fn duplicate(error: &io::Error) -> io::Error {
-    match error.raw_os_error() {
-        Some(code) => io::Error::from_raw_os_error(code),
-        None => io::Error::new(error.kind(), error.to_string()),
     }
 }

@@ -21,12 +21,12 @@ use crate::event_loop::EventLoop;
 use crate::scheduler::{Kind, Scheduler};
 
 /// A larger future is boxed at once, so that it is not copied down the stack call by call.
-const LARGE: usize = 4096;
+pub(crate) const LARGE: usize = 4096;
 
 /// Calls `$start` with the future, or with a box of it if it is large.
 macro_rules! boxed_if_large {
     ($future:ident: $type:ty => $start:expr) => {
-        if const { size_of::<$type>() > LARGE } {
+        if const { size_of::<$type>() > $crate::task::LARGE } {
             let $future = Box::pin($future);
             $start
         } else {
@@ -34,6 +34,7 @@ macro_rules! boxed_if_large {
         }
     };
 }
+pub(crate) use boxed_if_large;
 
 /// Runs `future` as a task on the current loop, after everything that is queued already. It need
 /// not be `Send`.
