@@ -141,6 +141,16 @@ async fn a_worker_that_strays_into_main_starts_no_workers_of_its_own() {
     assert!(printed(command).await.contains("make every `worker_entry` call first in `main`"));
 }
 
+async fn a_small_limit_on_file_size_fails_the_start_and_is_named() {
+    let site = Site::new().await;
+    let scene = scene("square", site.path());
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", r#"ulimit -f 1 && exec "$@""#, "sh"]);
+    command.arg(scene.get_program()).args(scene.get_args());
+    let output = printed(command).await;
+    assert!(output.starts_with("cannot share memory") && output.contains("ulimit -f"), "{output}");
+}
+
 async fn descriptors_stay_flat_over_many_pools_and_crashes() {
     let site = Site::new().await;
     let output = printed(scene("cycles", site.path())).await;
@@ -184,6 +194,7 @@ trials! {
         a_job_that_prints_reaches_stdout_and_harms_nothing,
         workers_are_never_another_build_than_their_parent,
         a_worker_that_strays_into_main_starts_no_workers_of_its_own,
+        a_small_limit_on_file_size_fails_the_start_and_is_named,
         descriptors_stay_flat_over_many_pools_and_crashes,
         prefork_workers_die_with_a_killed_parent_even_when_stuck,
         a_failed_sighup_is_reported_and_ctrl_c_ends_the_drain,

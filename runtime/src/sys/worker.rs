@@ -12,6 +12,7 @@ use super::{check, retry};
 
 /// Makes `len` zero bytes of memory that has a descriptor and no name.
 pub(crate) fn memory_file(len: u64, portable: bool) -> io::Result<OwnedFd> {
+    check_file_size_limit(len)?;
     let fd = match portable {
         #[cfg(target_os = "linux")]
         // SAFETY: the name is a C string.
@@ -22,6 +23,18 @@ pub(crate) fn memory_file(len: u64, portable: bool) -> io::Result<OwnedFd> {
     let file = unsafe { File::from_raw_fd(fd) };
     file.set_len(len)?;
     Ok(file.into())
+}
+
+/// The limit counts memory files too, and the penalty for passing it is `SIGXFSZ`.
+fn check_file_size_limit(len: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` may be written.
+    check(unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) })?;
+    if limit.rlim_cur == libc::RLIM_INFINITY || i128::from(len) <= i128::from(limit.rlim_cur) {
+        return Ok(());
+    }
+    let cause = format!("{len} bytes are over the limit on file size (`ulimit -f`)");
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
 }
 
 /// POSIX makes the descriptor close-on-exec from birth.
