@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use futures::{AsyncWriteExt, FutureExt};
-use runtime::EventLoop;
 use runtime::fs::{self, File};
+use runtime::time::sleep;
+use runtime::{EventLoop, spawn};
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{in_own_process, on_every_path, pattern, with};
+use crate::support::{in_own_process, on, on_every_path, pattern, until, with};
 
 fn named_pipe(folder: &TempDir) -> PathBuf {
     let path = folder.path().join("pipe");
@@ -110,4 +111,22 @@ fn exit_does_not_wait_for_a_cancelled_open_of_a_named_pipe() {
     });
     // Lets the thread go.
     std::fs::File::options().read(true).write(true).open(path).unwrap();
+}
+
+#[test]
+fn exit_finishes_a_write_although_every_thread_is_stuck_on_a_named_pipe() {
+    in_own_process(|| {
+        let folder = tempdir().unwrap();
+        let (pipe, path) = (named_pipe(&folder), folder.path().join("data"));
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        on(EventLoop::builder().close_limit(Duration::from_millis(10)), async || {
+            let before = threads();
+            let _opens = spawn(join_all((0..100).map(move |_| File::open(pipe.clone()))));
+            until(|| threads() >= before + 64).await;
+            // The test holds either way; the pause makes it likely that the last thread is stuck too.
+            sleep(Duration::from_millis(20)).await;
+            assert!(fs::write(&path, "accepted").now_or_never().is_none());
+        });
+        assert_eq!(std::fs::read(&path).unwrap(), b"accepted");
+    });
 }

@@ -13,7 +13,7 @@ use std::thread::{self, Thread};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
-use super::offload::on_thread;
+use super::offload::{Reserve, on_thread};
 use crate::error::Context;
 use crate::sync::channel;
 use crate::{EventLoop, Exception, exception};
@@ -57,6 +57,7 @@ impl<R: Fn() -> bool + Unpin> Future for Write<R> {
 impl<R: Fn() -> bool> Drop for Write<R> {
     fn drop(&mut self) {
         let Some(mut work) = self.work.take().filter(|_| (self.must_finish)()) else { return };
+        let _reserve = EventLoop::try_current().as_ref().map(Reserve::of);
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         while work.poll_unpin(&mut task::Context::from_waker(&waker)).is_pending() {
             thread::park();

@@ -22,6 +22,24 @@ impl Default for FilePool {
     }
 }
 
+/// While it lives the pool may have as many threads again, so that a write which shutdown must
+/// finish gets one even if all the others are stuck on named pipes.
+pub(super) struct Reserve(ThreadPool);
+
+impl Reserve {
+    pub(super) fn of(event_loop: &EventLoop) -> Self {
+        let pool = event_loop.local::<FilePool>().0.clone();
+        pool.set_max_threads(2 * MAX_THREADS);
+        Self(pool)
+    }
+}
+
+impl Drop for Reserve {
+    fn drop(&mut self) {
+        self.0.set_max_threads(MAX_THREADS);
+    }
+}
+
 /// Queues `call` in the loop's pool for files. That is not `spawn_blocking`'s, so that no accepted
 /// write queues behind a program's own stuck calls.
 pub(super) fn start<T: Send + 'static>(
