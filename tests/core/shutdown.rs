@@ -1,11 +1,12 @@
 //! What happens when `block_on`'s future ends, and when a loop is closed.
 
+use std::cell::Cell;
 use std::future::pending;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use runtime::time::{sleep, timeout};
-use runtime::{EventLoop, block_on, spawn};
+use runtime::{EventLoop, Task, block_on, spawn};
 
 use crate::support::*;
 use crate::{HOUR, Log, hold, ms, on_drop, panic_of, socket_pair};
@@ -69,6 +70,34 @@ fn destructors_may_spawn_and_panic_during_shutdown() {
         });
         assert_eq!(log.take(), ["after the panic", "spawned late"]);
         assert_eq!(seen.borrow().len(), 1);
+    });
+}
+
+#[test]
+fn destructors_may_wake_and_cancel_during_shutdown() {
+    with_every_loop(|event_loop| {
+        let log = Log::new();
+        event_loop.block_on(async {
+            // One victim is older than the task that cancels it, and one is younger.
+            let (sender, receiver) = runtime::sync::channel::<()>(1);
+            let older = on_drop(log.pusher("older"));
+            let older = spawn(async move { drop((receiver.recv().await, older)) });
+            let younger = Rc::new(Cell::new(None::<Task<()>>));
+            let (victim, done) = (younger.clone(), log.pusher("canceller"));
+            spawn(hold(on_drop(move || {
+                drop(sender);
+                older.cancel();
+                victim.take().unwrap().cancel();
+                done();
+            })))
+            .detach();
+            younger.set(Some(spawn(hold(on_drop(log.pusher("younger"))))));
+            ticks(1).await;
+        });
+        let mut dropped = log.take();
+        dropped.sort_unstable();
+        assert_eq!(dropped, ["canceller", "older", "younger"]);
+        assert_eq!(event_loop.counters().tasks, 0);
     });
 }
 

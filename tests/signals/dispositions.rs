@@ -86,3 +86,26 @@ fn a_child_finds_nothing_blocked_or_ignored() {
         assert_eq!(status.signal(), Some(libc::SIGTERM));
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn our_children_inherit_what_the_program_blocked_or_ignored_and_nothing_more() {
+    isolated(async || {
+        let arguments = ["-E", "^Sig(Blk|Ign)", "/proc/self/status"];
+        let of_std = || Command::new("grep").args(arguments).output().unwrap().stdout;
+        ignore(Signal::USR1);
+        crate::sys::block(Signal::USR2);
+        set_default(Signal::TERM);
+        let expected = String::from_utf8(of_std()).unwrap();
+        let ignored = expected.split_whitespace().last().unwrap();
+        assert_ne!(u64::from_str_radix(ignored, 16).unwrap() & 1 << (libc::SIGUSR1 - 1), 0);
+
+        let _signals = Signals::new([Signal::TERM]).unwrap();
+        let mut command = runtime::process::Command::new("grep");
+        let in_our_group = command.args(arguments).output().await.unwrap();
+        let in_its_own = command.process_group().output().await.unwrap();
+        for output in [in_our_group, in_its_own] {
+            assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+        }
+    });
+}

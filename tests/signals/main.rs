@@ -10,6 +10,9 @@ mod stream;
 mod support;
 mod sys;
 
+#[global_allocator]
+static HEAP: support::heap::Counting = support::heap::Counting;
+
 /// Runs `test` on every back end, in a process that no other test shares.
 fn isolated(test: impl AsyncFn()) {
     support::in_own_process(|| support::on_every_backend(async || test().await));

@@ -4,20 +4,23 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::rc::Rc;
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::time::Duration;
 use std::{fs, iter, process, thread};
 
-use futures::{FutureExt, StreamExt};
+use futures::{AsyncReadExt, FutureExt, StreamExt};
 use proptest::collection::vec;
 use proptest::test_runner::TestRunner;
+use runtime::io::Async;
 use runtime::signal::{Signal, Signals};
 use runtime::time::{sleep, timeout};
 use runtime::{EventLoop, block_on, spawn, yield_now};
 
 use crate::isolated;
-use crate::support::{in_own_process, on_every_backend, open_descriptors, seeded, send_signal};
-use crate::sys::raise;
+use crate::support::{
+    heap, in_own_process, on_every_backend, open_descriptors, seeded, send_signal,
+};
+use crate::sys::{interrupt, raise};
 
 /// More than any system's pipe holds by default.
 const FLOOD: usize = 70_000;
@@ -77,6 +80,51 @@ fn the_handler_keeps_errno_when_its_own_write_fails() {
         fs::File::open("/no/such/file").unwrap_err();
         raise(Signal::USR1);
         assert_eq!(io::Error::last_os_error().kind(), ErrorKind::NotFound);
+    });
+}
+
+#[test]
+fn the_handler_allocates_nothing() {
+    isolated(async || {
+        let mut signals = Signals::new([Signal::USR1]).unwrap();
+        let before = heap::allocations();
+        (0..FLOOD).for_each(|_| raise(Signal::USR1));
+        assert_eq!(heap::allocations(), before);
+        assert_eq!(signals.recv().await, Signal::USR1);
+    });
+}
+
+#[test]
+fn the_handler_takes_no_lock_that_the_thread_it_interrupts_may_hold() {
+    isolated(async || {
+        let mut signals = Signals::new([Signal::USR1]).unwrap();
+        let (stop, stopped) = mpsc::channel::<()>();
+        let victim = thread::spawn(move || {
+            block_on(async {
+                while stopped.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                    drop(Signals::new([Signal::USR1, Signal::USR2]).unwrap());
+                }
+            })
+        });
+        for _ in 0..100 {
+            interrupt(&victim, Signal::USR1);
+            assert_eq!(signals.recv().await, Signal::USR1);
+        }
+        drop(stop);
+        victim.join().unwrap();
+    });
+}
+
+#[test]
+fn a_signal_reaches_a_loop_whose_reads_are_always_ready() {
+    isolated(async || {
+        let mut signals = Signals::new([Signal::USR1]).unwrap();
+        let _busy = spawn(async {
+            let mut zeroes = Async::new(fs::File::open("/dev/zero").unwrap()).unwrap();
+            raise(Signal::USR1);
+            while zeroes.read(&mut [0]).await.is_ok() {}
+        });
+        assert_eq!(signals.recv().await, Signal::USR1);
     });
 }
 

@@ -1,8 +1,10 @@
 //! What a program can do with signals behind the runtime's back.
 #![allow(unsafe_code)]
 
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread::JoinHandle;
 use std::{mem, ptr};
 
 use runtime::signal::Signal;
@@ -11,6 +13,24 @@ use runtime::signal::Signal;
 pub fn raise(signal: Signal) {
     // SAFETY: `raise` touches no memory.
     assert_eq!(unsafe { libc::raise(signal.as_raw()) }, 0);
+}
+
+/// Sends `signal` to another thread of this process.
+pub fn interrupt(thread: &JoinHandle<()>, signal: Signal) {
+    // SAFETY: the thread has not been joined, so its id is valid.
+    assert_eq!(unsafe { libc::pthread_kill(thread.as_pthread_t() as _, signal.as_raw()) }, 0);
+}
+
+/// Blocks `signal` on this thread.
+#[cfg(target_os = "linux")]
+pub fn block(signal: Signal) {
+    // SAFETY: `sigemptyset` fills `set` in before anything reads it.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, signal.as_raw());
+        assert_eq!(libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut()), 0);
+    }
 }
 
 pub fn action(signal: Signal) -> libc::sigaction {

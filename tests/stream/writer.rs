@@ -275,6 +275,28 @@ fn a_failed_send_reaches_every_later_call_and_nobody_else() {
 }
 
 #[test]
+#[allow(unsafe_code)]
+fn no_send_of_a_stream_raises_sigpipe() {
+    in_own_process(|| {
+        // SAFETY: the default action runs no code of ours, and this process is the test's own.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        on_every_path(async || {
+            // Small writes leave from the buffer, and large ones from where they are.
+            for (len, parts) in [(1, 1), (1, 2), (1 << 20, 1), (1 << 20, 2)] {
+                let (_reader, mut writer, far) = over_unix();
+                drop(far);
+                let bytes = pattern(len);
+                let sent = async {
+                    let _ = writer.write_vectored(&vec![IoSlice::new(&bytes); parts]).await?;
+                    writer.flush().await
+                };
+                assert_eq!(kind(sent.await), ErrorKind::BrokenPipe);
+            }
+        });
+    });
+}
+
+#[test]
 fn a_failed_send_with_no_later_call_reaches_the_exception_handler_once() {
     on_every_backend(async || {
         for ticks_before_drop in [0, 2] {
