@@ -1,9 +1,9 @@
 //! Reading and writing on a bare descriptor.
 
+use std::ffi::{c_int, c_short};
 use std::io::{self, IoSlice};
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::ptr;
 
 use super::{check, retry};
 
@@ -157,9 +157,15 @@ pub(crate) fn write_vectored(
 /// Whether a read, or else a write, would return at once.
 pub(crate) fn is_ready(fd: BorrowedFd<'_>, to_read: bool) -> io::Result<bool> {
     let events = if to_read { libc::POLLIN } else { libc::POLLOUT };
+    poll_one(fd, events, 0).map(|happened| happened != 0)
+}
+
+/// Waits up to `millis`, or with -1 for ever, for `events` on one descriptor. Gives those that hold.
+pub(super) fn poll_one(fd: BorrowedFd<'_>, events: c_short, millis: c_int) -> io::Result<c_short> {
     let mut entry = libc::pollfd { fd: fd.as_raw_fd(), events, revents: 0 };
     // SAFETY: the array is the one `entry`.
-    retry(|| check(unsafe { libc::poll(ptr::from_mut(&mut entry), 1, 0) })).map(|ready| ready > 0)
+    retry(|| check(unsafe { libc::poll(&mut entry, 1, millis) }))?;
+    Ok(entry.revents)
 }
 
 pub(crate) fn set_nonblocking(fd: BorrowedFd<'_>) -> io::Result<()> {

@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use action::Action;
+#[cfg(feature = "pool")]
+pub(crate) use action::shrug_off;
 pub(crate) use pipe::SelfPipe;
 
 /// One more than the highest signal number of any supported system.

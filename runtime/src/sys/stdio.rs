@@ -5,8 +5,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use super::io::{Buffer, Calls, write};
-use super::{check, retry};
+use super::io::{Buffer, Calls, poll_one, write};
+use super::retry;
 
 /// Reads if that takes no waiting, not even for a disk. Fails with `WouldBlock` if it would, and
 /// with another error where the system or the descriptor cannot promise that.
@@ -16,7 +16,7 @@ pub(crate) fn read_now(fd: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<usiz
     // SAFETY: `part` is one iovec, and describes memory that may be written. An offset of -1 stands
     // for the descriptor's own position.
     let count = unsafe { libc::preadv2(fd.as_raw_fd(), &part, 1, -1, libc::RWF_NOWAIT) };
-    check(count).map(isize::cast_unsigned)
+    super::check(count).map(isize::cast_unsigned)
 }
 
 /// Writes as much as takes no waiting. Fails as [`read_now`] does.
@@ -25,7 +25,7 @@ pub(crate) fn write_now(fd: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
     let part = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     // SAFETY: `part` is one iovec, and describes memory that the call only reads.
     let count = unsafe { libc::pwritev2(fd.as_raw_fd(), &part, 1, -1, libc::RWF_NOWAIT) };
-    check(count).map(isize::cast_unsigned)
+    super::check(count).map(isize::cast_unsigned)
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
@@ -52,7 +52,9 @@ pub(crate) fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> 
         match retry(|| write(fd, Calls::File, bytes)) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
             Ok(count) => bytes = &bytes[count..],
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => wait_for_room(fd)?,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                poll_one(fd, libc::POLLOUT, -1)?;
+            }
             Err(error) => return Err(error),
         }
     }
@@ -67,10 +69,4 @@ pub(crate) fn is_regular(fd: BorrowedFd<'_>) -> bool {
         libc::fstat(fd.as_raw_fd(), status.as_mut_ptr()) == 0
             && status.assume_init_ref().st_mode & libc::S_IFMT == libc::S_IFREG
     }
-}
-
-fn wait_for_room(fd: BorrowedFd<'_>) -> io::Result<()> {
-    let mut entry = libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
-    // SAFETY: `entry` is one pollfd that may be written.
-    retry(|| check(unsafe { libc::poll(&mut entry, 1, -1) })).map(drop)
 }

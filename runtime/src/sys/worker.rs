@@ -1,7 +1,7 @@
 //! What a worker process and its parent need from the system: shared memory, descriptors passed
 //! over a socket, and a few changes to the worker's own process.
 
-use std::ffi::{CString, c_int};
+use std::ffi::CString;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -169,22 +169,6 @@ pub(crate) fn take_stdin() -> io::Result<OwnedFd> {
     // SAFETY: descriptor 0 stays open throughout, which is all that its users rely on.
     retry(|| check(unsafe { libc::dup2(null.as_raw_fd(), libc::STDIN_FILENO) }))?;
     Ok(taken)
-}
-
-/// Keeps `signal` from ending this process. Unlike ignoring it, this does not pass on to children.
-pub(crate) fn shrug_off(signal: c_int) -> io::Result<()> {
-    extern "C" fn do_nothing(_: c_int) {}
-    // SAFETY: all zeros is a valid `sigaction`, and an empty handler is safe at any moment.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        check(libc::sigaction(signal, ptr::null(), &mut action))?;
-        if action.sa_sigaction == libc::SIG_DFL {
-            action.sa_sigaction = do_nothing as extern "C" fn(c_int) as libc::sighandler_t;
-            action.sa_flags = libc::SA_RESTART;
-            check(libc::sigaction(signal, &action, ptr::null_mut()))?;
-        }
-    }
-    Ok(())
 }
 
 /// Ends this process at once, along with the process group that it leads, if it leads one.

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Channel, Role, Socket, codec, program};
 use crate::exception::panic_message;
+use crate::sys::signal::shrug_off;
 use crate::sys::worker as sys;
 
 /// Runs `work` and exits, if this process was started in `role`. Otherwise notes that it could be.
@@ -40,8 +41,8 @@ pub(crate) struct Parent {
 impl Parent {
     fn meet(seat: usize) -> io::Result<Self> {
         // `killall` sends these to every process of the program. They are the parent's to act on.
-        sys::shrug_off(libc::SIGINT)?;
-        sys::shrug_off(libc::SIGHUP)?;
+        shrug_off(libc::SIGINT)?;
+        shrug_off(libc::SIGHUP)?;
         let socket = UnixStream::from(sys::take_stdin()?);
         let mut lifeline = PipeReader::from(sys::receive_descriptor(socket.as_fd())?);
         let resource = sys::receive_descriptor(socket.as_fd())?;

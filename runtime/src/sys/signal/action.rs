@@ -47,7 +47,7 @@ impl Action {
     }
 
     pub(super) fn apply(&self, signal: c_int) -> io::Result<()> {
-        // SAFETY: the action is the default, our handler, or one that this signal had before.
+        // SAFETY: the action is the default, a handler of ours, or one that this signal had before.
         check(unsafe { libc::sigaction(signal, &self.0, ptr::null_mut()) }).map(drop)
     }
 
@@ -67,4 +67,14 @@ pub(super) fn keeping_errno(body: impl FnOnce()) {
     body();
     // SAFETY: as above.
     unsafe { *errno_location() = saved };
+}
+
+/// Keeps `signal` from ending this process. Unlike ignoring it, this does not pass on to children.
+#[cfg(feature = "pool")]
+pub(crate) fn shrug_off(signal: c_int) -> io::Result<()> {
+    extern "C" fn do_nothing(_: c_int) {}
+    if Action::of(signal)?.is_default() {
+        Action::calling(do_nothing).apply(signal)?;
+    }
+    Ok(())
 }
