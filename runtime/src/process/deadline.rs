@@ -70,14 +70,13 @@ async fn expire(job: &Job, limit: Duration, grace: Duration) {
 async fn all_gone(job: &Job, if_blind: Duration) {
     job.exited().await;
     // Those others are not our children, so no event tells of their exits.
-    let mut pause = Duration::from_millis(1);
+    let mut backoff = time::Backoff::new(Duration::from_millis(1), Duration::from_millis(50));
     while let Some(group) = job.group() {
         match group_is_running(group) {
             Some(false) => return,
-            Some(true) => time::sleep(pause).await,
+            Some(true) => backoff.pause().await,
             None => return time::sleep(if_blind).await,
         }
-        pause = (pause * 2).min(Duration::from_millis(50));
     }
 }
 

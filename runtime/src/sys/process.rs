@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use libc::c_int;
 pub(crate) use libc::pid_t as Pid;
 
+use super::io::poll_one;
 use super::{check, retry};
 
 /// Asks `waitid` about one child, and returns the event's `si_code` and `si_status`.
@@ -98,10 +99,7 @@ pub(crate) fn merge_stderr_after_fork(command: &mut Command) {
 
 /// Whether every write end of the pipe is closed, even if bytes remain in it.
 pub(crate) fn is_hung_up(pipe: BorrowedFd<'_>) -> bool {
-    let mut entry = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    // SAFETY: `entry` is one valid `pollfd`.
-    let polled = retry(|| check(unsafe { libc::poll(&mut entry, 1, 0) }));
-    polled.is_ok() && entry.revents & libc::POLLHUP != 0
+    poll_one(pipe, libc::POLLIN, 0).is_ok_and(|happened| happened & libc::POLLHUP != 0)
 }
 
 /// How many bytes lie in the pipe.
