@@ -282,7 +282,7 @@ fn no_send_of_a_stream_raises_sigpipe() {
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
         on_every_path(async || {
             // Small writes leave from the buffer, and large ones from where they are.
-            for (len, parts) in [(1, 1), (1, 2), (1 << 20, 1), (1 << 20, 2)] {
+            for (len, parts) in [(1, 1), (1, 2), (100_000, 1), (100_000, 2)] {
                 let (_reader, mut writer, far) = over_unix();
                 drop(far);
                 let bytes = pattern(len);
