@@ -13,12 +13,16 @@ impl Watchdog {
     pub fn start() -> Self {
         let (alive, dropped) = mpsc::channel();
         let test = test_name();
+        let (started, has_started) = mpsc::channel();
         thread::spawn(move || {
+            started.send(test.clone()).unwrap();
             if dropped.recv_timeout(Duration::from_secs(90)) == Err(RecvTimeoutError::Timeout) {
                 let _ = writeln!(io::stderr(), "{test} hangs");
                 process::exit(101);
             }
         });
+        // A thread's first allocation maps memory, which the test may go on to forbid.
+        has_started.recv().unwrap();
         Self(alive)
     }
 }
