@@ -21,7 +21,6 @@ fn main() -> ExitCode {
             return ExitCode::from(125);
         }
     };
-    // ANCHOR: report
     let result = runtime::block_on(run(command));
     // Even after a timeout, there is the output so far.
     if let Some(output) = result.as_ref().map_or_else(Error::output, Some)
@@ -44,17 +43,14 @@ fn main() -> ExitCode {
             }
         }
     })
-    // ANCHOR_END: report
 }
 
-// ANCHOR: run
 async fn run(mut command: Command) -> Result<Output, Error> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn()?;
     child.feed(runtime::io::stdin())?;
     child.finish().await
 }
-// ANCHOR_END: run
 
 fn print(output: &Output) -> std::io::Result<()> {
     std::io::stdout().write_all(&output.stdout)?;

@@ -51,7 +51,6 @@ async fn run_all(options: Options) -> io::Result<usize> {
     };
     let mut running = FuturesUnordered::new();
     let (mut done, mut failed) = (0, 0);
-    // ANCHOR: parallel
     while !(input.has_ended && running.is_empty()) {
         screen.progress(done, running.len(), failed).await?;
         let has_room = !input.has_ended && running.len() < options.slots.get();
@@ -68,7 +67,6 @@ async fn run_all(options: Options) -> io::Result<usize> {
             }
         }
     }
-    // ANCHOR_END: parallel
     screen.report(None, None).await?;
     input.error.map_or(Ok(failed), Err)
 }
@@ -78,7 +76,6 @@ struct Finished {
     complaint: Option<String>,
 }
 
-// ANCHOR: run_one
 async fn run_one(script: Vec<u8>, timeout: Option<Duration>) -> Finished {
     let mut command = Command::shell(OsStr::from_bytes(&script));
     // With a group each, a signal that ends us also reaches whatever the jobs start.
@@ -98,7 +95,6 @@ async fn run_one(script: Vec<u8>, timeout: Option<Duration>) -> Finished {
         Err(error) => Finished { complaint: Some(error.to_string()), output: error.into_output() },
     }
 }
-// ANCHOR_END: run_one
 
 /// The commands. A line that cannot be one ends the input, and the running jobs still finish.
 struct Input {

@@ -17,7 +17,6 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-// ANCHOR: source
 /// What the selector holds. The data of a client's key is its unsent bytes.
 enum Source<'a> {
     Listener(&'a TcpListener),
@@ -34,7 +33,6 @@ impl AsFd for Source<'_> {
         }
     }
 }
-// ANCHOR_END: source
 
 fn main() -> ExitCode {
     match run() {
@@ -73,7 +71,6 @@ fn run() -> Result<(), Box<dyn Error>> {
     Ok(serve(&listener, selector)?)
 }
 
-// ANCHOR: serve
 fn serve<'a>(
     listener: &'a TcpListener,
     mut selector: Selector<Source<'a>, Vec<u8>>,
@@ -110,7 +107,6 @@ fn serve<'a>(
         }
     }
 }
-// ANCHOR_END: serve
 
 /// Takes every waiting connection.
 fn accept(listener: &TcpListener, selector: &mut Selector<Source, Vec<u8>>) -> io::Result<()> {

@@ -40,7 +40,6 @@ where
     Ok(relay.written())
 }
 
-// ANCHOR: bidirectional
 /// [Copies](copy) both ways until both inputs have ended, and says how many bytes went from `a` to
 /// `b` and from `b` to `a`. When one side ends its output the other is told so, and the opposite
 /// direction goes on. An idle relay holds no buffer and no pipe of its own.
@@ -76,7 +75,6 @@ where
         }
     }
 }
-// ANCHOR_END: bidirectional
 
 /// Both directions of a relay. However it stops, a peer sees an end only if the other one sent it.
 struct Pair<'a, A: 'static, B: 'static> {

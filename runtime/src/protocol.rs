@@ -41,7 +41,6 @@ use futures::{AsyncBufRead, AsyncWrite};
 
 use crate::stream::{Connection, StreamReader, StreamWriter};
 
-// ANCHOR: trait
 /// What to do as things happen on a connection. [`run`] makes the calls.
 pub trait Protocol {
     /// The first call.
@@ -69,7 +68,6 @@ pub trait Protocol {
     /// The last call. `error` is `None` if the connection was closed and all output was sent.
     fn connection_lost(&mut self, _error: Option<&io::Error>) {}
 }
-// ANCHOR_END: trait
 
 /// A protocol's handle to its connection. Clones can be kept, and used from any task or callback
 /// of the loop.
@@ -230,7 +228,6 @@ struct Driver<P: Protocol> {
 }
 
 impl<P: Protocol> Driver<P> {
-    // ANCHOR: drive
     /// Makes the calls that are due. Ready when it is time to close.
     fn poll(&mut self, cx: &mut Context<'_>, reader: &mut StreamReader) -> Poll<io::Result<()>> {
         let Self { protocol, transport, .. } = self;
@@ -267,7 +264,6 @@ impl<P: Protocol> Driver<P> {
         }
         Poll::Ready(Ok(()))
     }
-    // ANCHOR_END: drive
 }
 
 fn failed(error: io::Error) -> Poll<io::Result<()>> {

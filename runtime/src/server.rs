@@ -124,7 +124,6 @@ impl Server {
         self
     }
 
-    // ANCHOR: serve
     /// Runs `handler` in a task of its own for each connection, until a shutdown.
     ///
     /// A handler's error or panic ends only its own connection, and goes to the loop's exception
@@ -182,5 +181,4 @@ impl Server {
             Either::Left((outcome, _)) => outcome,
         }
     }
-    // ANCHOR_END: serve
 }

@@ -174,7 +174,6 @@ impl<T, E> Ticket<T, E> {
     }
 }
 
-// ANCHOR: ticket
 impl<T, E> Drop for Ticket<T, E> {
     fn drop(&mut self) {
         let group = &*self.group;
@@ -193,7 +192,6 @@ impl<T, E> Drop for Ticket<T, E> {
         }
     }
 }
-// ANCHOR_END: ticket
 
 impl<T: 'static, E: Display + 'static> Stream for TaskGroup<T, E> {
     type Item = Result<T, E>;

@@ -72,7 +72,6 @@ impl<F: AsFd, T> Selector<F, T> {
         Ok(Selector { backend, poller: backend.open()?, table: Table::new(), round: 0 })
     }
 
-    // ANCHOR: register
     /// Starts watching `fileobj` for `events`, and returns the descriptor that names its key.
     ///
     /// # Errors
@@ -99,7 +98,6 @@ impl<F: AsFd, T> Selector<F, T> {
             .insert(Entry { key: SelectorKey { fileobj, fd, events, data }, since: self.round });
         Ok(fd)
     }
-    // ANCHOR_END: register
 }
 
 impl<F, T> Selector<F, T> {
@@ -115,7 +113,6 @@ impl<F, T> Selector<F, T> {
         Ok(key)
     }
 
-    // ANCHOR: modify
     /// Sets the interest of `fd`. Setting the same mask again makes no system call. To change the
     /// data, use [`data_mut`](Self::data_mut).
     ///
@@ -136,7 +133,6 @@ impl<F, T> Selector<F, T> {
         }
         Ok(())
     }
-    // ANCHOR_END: modify
 
     /// Adds `events` to the interest of `fd`, like Java's `interestOpsOr`.
     ///
@@ -159,7 +155,6 @@ impl<F, T> Selector<F, T> {
         self.get_key(fd).map_or(Events::NONE, |key| key.events)
     }
 
-    // ANCHOR: select
     /// Waits until a key is ready or `timeout` has passed, and replaces the contents of `ready`
     /// with what is ready.
     ///
@@ -193,7 +188,6 @@ impl<F, T> Selector<F, T> {
         }
         Ok(())
     }
-    // ANCHOR_END: select
 
     /// Lets [`select`](Self::select) stop at `most` entries, at least one, which bounds the work and
     /// the memory of a round. Keys that are left out come first in the next.

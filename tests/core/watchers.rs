@@ -19,7 +19,6 @@ fn logger(log: &Log<&'static str>, entry: &'static str) -> impl FnMut() + use<> 
 fn callbacks_accumulate_a_mask() {
     with_every_loop(|event_loop| {
         let (socket, _far) = socket_pair();
-        // ANCHOR: callback_masks
         let socket = Rc::new(socket);
         event_loop.add_reader(&socket, || {}).unwrap();
         assert_eq!(event_loop.interest(&socket), Some(EVENT_READ));
@@ -29,7 +28,6 @@ fn callbacks_accumulate_a_mask() {
         assert_eq!(event_loop.interest(&socket), Some(EVENT_WRITE));
         assert!(event_loop.remove_writer(&socket));
         assert_eq!(event_loop.interest(&socket), None);
-        // ANCHOR_END: callback_masks
         assert!(!event_loop.remove_writer(&socket));
         assert_eq!(Rc::strong_count(&socket), 1);
     });
@@ -40,7 +38,6 @@ fn futures_accumulate_the_same_mask() {
     on_every_backend(async || {
         let (near, mut far) = socket_pair();
         fill(&near);
-        // ANCHOR: future_masks
         let socket = Rc::new(Async::new(near).unwrap());
         let mask = async || {
             ticks(3).await;
@@ -59,7 +56,6 @@ fn futures_accumulate_the_same_mask() {
         drain(&far);
         writing.await;
         assert_eq!(mask().await, None);
-        // ANCHOR_END: future_masks
     });
 }
 

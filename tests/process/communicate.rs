@@ -116,11 +116,9 @@ fn input_with_no_pipe_for_it_is_an_error() {
 #[test]
 fn input_can_be_an_async_reader() {
     on_every_path(async || {
-        // ANCHOR: feed
         let mut child = piped(Command::new("wc").arg("-c"));
         child.feed(futures::io::repeat(b'x').take(3_000_000)).unwrap();
         let output = child.finish().await.unwrap();
-        // ANCHOR_END: feed
         assert_eq!(output.stdout.trim_ascii(), b"3000000");
     });
 }
@@ -178,13 +176,11 @@ fn output_past_the_limit_is_an_error_that_carries_it() {
 #[test]
 fn head_and_tail_count_what_lies_between() {
     on_every_backend(async || {
-        // ANCHOR: head_and_tail
         let mut command = Command::shell("echo start; head -c 5000000 /dev/zero; echo end");
         let output = command.capture(Capture::HeadAndTail { head: 6, tail: 4 }).output().await;
         let output = output.unwrap();
         assert_eq!(output.stdout, b"start\nend\n");
         assert_eq!(output.stdout_omitted, 5_000_000);
-        // ANCHOR_END: head_and_tail
         assert_eq!(output.stderr_omitted, 0);
     });
 }

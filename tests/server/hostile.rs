@@ -101,7 +101,6 @@ fn against_every_backend(client: impl Fn(&mut Watched), check_log: impl Fn(&str)
     }
 }
 
-// ANCHOR: endless_line
 #[test]
 fn an_endless_line_ends_only_its_own_connection() {
     let client = |watched: &mut Watched| {
@@ -116,7 +115,6 @@ fn an_endless_line_ends_only_its_own_connection() {
         log.lines().count() == 1 && log.contains("a line is longer than the limit of 65536 bytes")
     });
 }
-// ANCHOR_END: endless_line
 
 #[test]
 fn bytes_that_are_not_utf8_come_back_as_they_were() {

@@ -158,7 +158,6 @@ fn a_limit_of_zero_is_refused() {
     let _ = block_on(Server::bind("127.0.0.1:0")).unwrap().max_connections(0);
 }
 
-// ANCHOR: idle
 #[test]
 fn an_idle_connection_times_out_and_its_handler_gets_an_error() {
     in_virtual_time(async || {
@@ -177,7 +176,6 @@ fn an_idle_connection_times_out_and_its_handler_gets_an_error() {
         assert_eq!(outcome.get(), Some(ErrorKind::TimedOut));
     });
 }
-// ANCHOR_END: idle
 
 #[test]
 fn a_byte_a_second_in_either_direction_is_not_idle() {

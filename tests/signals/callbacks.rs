@@ -27,13 +27,11 @@ fn calls_of(signal: Signal, then: fn()) -> UnboundedReceiver<()> {
 #[test]
 fn a_callback_can_stop_run_forever() {
     in_own_process(|| {
-        // ANCHOR: callback
         let event_loop = EventLoop::new().unwrap();
         event_loop.add_signal_handler(Signal::TERM, || EventLoop::current().stop()).unwrap();
         event_loop.call_soon(|| raise(Signal::TERM));
         event_loop.run_forever();
         assert!(event_loop.remove_signal_handler(Signal::TERM));
-        // ANCHOR_END: callback
     });
 }
 

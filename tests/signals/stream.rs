@@ -28,11 +28,9 @@ const FLOOD: usize = 70_000;
 #[test]
 fn a_signal_wakes_a_sleeping_loop() {
     isolated(async || {
-        // ANCHOR: signals
         let mut signals = Signals::new([Signal::HUP, Signal::TERM]).unwrap();
         process::Command::new("sh").args(["-c", "kill -HUP $PPID"]).status().unwrap();
         assert_eq!(signals.recv().await, Signal::HUP);
-        // ANCHOR_END: signals
 
         assert_eq!(signals.recv().now_or_never(), None);
         let (_, received) = futures::join!(

@@ -42,7 +42,6 @@ fn both_directions_carry_every_byte_at_once() {
     });
 }
 
-// ANCHOR: half_close
 #[test]
 fn a_half_close_is_carried_across_and_the_other_direction_goes_on() {
     on_every_path(async || {
@@ -54,7 +53,6 @@ fn a_half_close_is_carried_across_and_the_other_direction_goes_on() {
         assert_eq!(relay.await.unwrap(), (7, 5));
     });
 }
-// ANCHOR_END: half_close
 
 #[test]
 fn tcp_and_unix_sockets_copy_into_each_other() {

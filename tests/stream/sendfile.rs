@@ -31,7 +31,6 @@ fn a_whole_file_reaches_a_socket_and_its_position_stays() {
     assert_eq!(file.stream_position().unwrap(), 0);
 }
 
-// ANCHOR: sendfile
 #[test]
 fn a_file_takes_its_place_among_the_writes_of_a_stream() {
     let bytes = pattern(1 << 20);
@@ -48,7 +47,6 @@ fn a_file_takes_its_place_among_the_writes_of_a_stream() {
         join!(sending, expect(far, &expected));
     });
 }
-// ANCHOR_END: sendfile
 
 #[test]
 fn any_writer_gets_any_range() {

@@ -21,7 +21,6 @@ use crate::support::*;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-// ANCHOR: joined
 #[test]
 fn the_writes_of_one_tick_leave_in_one_send_with_no_flush() {
     on_every_backend(async || {
@@ -36,9 +35,7 @@ fn the_writes_of_one_tick_leave_in_one_send_with_no_flush() {
         assert_eq!(sink.0.borrow().flushed, 1);
     });
 }
-// ANCHOR_END: joined
 
-// ANCHOR: client
 #[test]
 fn open_connection_is_the_client_side() {
     on_every_backend(async || {
@@ -55,7 +52,6 @@ fn open_connection_is_the_client_side() {
         assert_eq!(reader.read_line().await.unwrap().unwrap(), "pong");
     });
 }
-// ANCHOR_END: client
 
 #[test]
 fn a_unix_connection_carries_lines_and_has_no_ip_address() {

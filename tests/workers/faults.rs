@@ -210,7 +210,6 @@ async fn an_input_that_no_worker_survives_receiving_spares_the_jobs_batched_ahea
     assert_eq!(answers.iter().filter(|answer| answer.is_err()).count(), 0);
 }
 
-// ANCHOR: random_kills
 async fn random_kills_during_a_large_map_lose_no_item_and_repeat_none() {
     const ITEMS: u64 = 100_000;
     let (site, _reports) = (Site::new().await, exceptions());
@@ -243,7 +242,6 @@ async fn random_kills_during_a_large_map_lose_no_item_and_repeat_none() {
     let failed = answers.iter().filter(|answer| answer.is_err()).count();
     assert!(failed <= killed.len() && !killed.is_empty(), "{failed} of {}", killed.len());
 }
-// ANCHOR_END: random_kills
 
 async fn any_mix_of_calls_crashes_and_limits_gives_each_job_its_own_answer() {
     for seed in 0..12 {

@@ -13,7 +13,6 @@ use crate::support::{exceptions, until};
 
 async fn apply_and_map_answer_in_order() {
     let site = Site::new().await;
-    // ANCHOR: apply_and_map
     let pool = Pool::<Probe>::builder(site.path().into()).processes(2).start().await.unwrap();
     let one = pool.apply(Order::Square(12));
     let many = pool.map((0..5000).map(Order::Square));
@@ -21,7 +20,6 @@ async fn apply_and_map_answer_in_order() {
     assert_eq!(one.await, Ok(144));
     assert_eq!(pool.map([]).await, []);
     pool.join().await;
-    // ANCHOR_END: apply_and_map
 }
 
 async fn there_is_a_worker_for_each_cpu_by_default() {

@@ -33,12 +33,10 @@ use support::on_every_path;
 use values::{Mirror, Value};
 
 fn main() -> ExitCode {
-    // ANCHOR: entries
     pool::worker_entry::<Probe>();
     pool::worker_entry::<Mirror<Value>>();
     pool::worker_entry::<Mirror<Vec<u8>>>();
     runtime::prefork::worker_entry::<prefork::Stamp>();
-    // ANCHOR_END: entries
     if parent::play_scene() {
         return ExitCode::SUCCESS;
     }

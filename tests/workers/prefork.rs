@@ -186,7 +186,6 @@ async fn a_worker_that_keeps_dying_is_replaced_after_growing_pauses() {
     assert!(reports.borrow()[0].contains("was killed by SIGKILL"), "{reports:?}");
 }
 
-// ANCHOR: reload
 async fn reloads_under_load_lose_no_request() {
     let site = Site::new().await;
     let (mut server, addr) = start(builder(&site, 2)).await;
@@ -201,7 +200,6 @@ async fn reloads_under_load_lose_no_request() {
     let pid = Client::connect(addr).await.ask("hello").await.unwrap();
     assert!(site.pids("started")[8..].contains(&pid));
 }
-// ANCHOR_END: reload
 
 async fn a_reload_lets_open_connections_finish_on_their_old_worker() {
     let site = Site::new().await;

@@ -54,7 +54,6 @@ impl Relay {
         self.written
     }
 
-    // ANCHOR: relay
     /// Ready once the input has ended, and all of it is written and flushed.
     pub(super) fn poll_copy<R, W>(
         &mut self,
@@ -89,7 +88,6 @@ impl Relay {
             }
         }
     }
-    // ANCHOR_END: relay
 
     fn try_load(&mut self, from: Socket<'_>) -> io::Result<()> {
         let Some(pipes) = &self.pipes else { return Ok(()) };

@@ -75,7 +75,6 @@ impl EventLoop {
         self.core.reactor.interest(source.as_fd().as_raw_fd())
     }
 
-    // ANCHOR: watch
     #[track_caller]
     fn watch(
         &self,
@@ -113,7 +112,6 @@ impl EventLoop {
         }
         Ok(())
     }
-    // ANCHOR_END: watch
 
     /// A callback that panics is removed, or it would panic again in every tick.
     fn call_watcher(&self, fd: RawFd, direction: Direction, callback: &mut dyn FnMut()) {

@@ -23,7 +23,6 @@ pub(super) fn try_accept(listener: &impl AsFd) -> io::Result<(Socket, SockAddr)>
     sys::retry(|| sys::net::accept(listener.as_fd(), is_portable()))
 }
 
-// ANCHOR: accept
 /// Waits until `take` gives a connection. It gives `None` for one that turned out to be gone.
 pub(super) async fn accept<L: AsFd + 'static, C>(
     listener: &Async<L>,
@@ -52,7 +51,6 @@ pub(super) async fn accept<L: AsFd + 'static, C>(
         }
     }
 }
-// ANCHOR_END: accept
 
 /// The connections that `accept` gives, without their addresses, as a stream with no end.
 pub(super) fn incoming<S, A, F: Future<Output = io::Result<(S, A)>>>(

@@ -21,7 +21,6 @@ use crate::time::timeout;
 /// How long an attempt has to itself before the next one starts, as RFC 8305 recommends.
 const HEAD_START: Duration = Duration::from_millis(250);
 
-// ANCHOR: connect
 /// Connects `socket` to `address`.
 pub(super) async fn connect<T: From<Socket> + AsFd + 'static>(
     socket: Socket,
@@ -51,9 +50,7 @@ fn handshake_outcome(socket: &Socket) -> io::Result<()> {
     }
     Err(socket.take_error()?.unwrap_or(io::ErrorKind::WouldBlock.into()))
 }
-// ANCHOR_END: connect
 
-// ANCHOR: stagger
 /// Makes an attempt on each address of `target` until one succeeds. The next starts when one
 /// fails or the latest has had its head start, and the earlier ones go on meanwhile.
 pub(super) async fn stagger<T>(
@@ -78,7 +75,6 @@ pub(super) async fn stagger<T>(
         }
     }
 }
-// ANCHOR_END: stagger
 
 /// Takes IPv6 and IPv4 in turns, starting as the resolver did and keeping each family's order, so
 /// that a family that is broken here costs one head start and not one an address.

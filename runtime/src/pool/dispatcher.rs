@@ -146,7 +146,6 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
         Ok(Leave::Retired)
     }
 
-    // ANCHOR: run_batch
     async fn run_batch(&mut self, channel: &mut Channel<Socket>) -> io::Result<()> {
         let began = Instant::now();
         within(self.limits.patience(), channel.send(self.batch.inputs())).await??;
@@ -166,7 +165,6 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
         self.queue.pace.set(next_size(self.answered(), began.elapsed(), !unwritten.is_empty()));
         Ok(())
     }
-    // ANCHOR_END: run_batch
 
     /// Accounts for the batch of a worker that is dead. Says whether a job had to pay for it.
     fn settle(&mut self, cause: JobError) -> bool {

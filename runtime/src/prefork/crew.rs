@@ -87,7 +87,6 @@ impl Crew {
     }
 }
 
-// ANCHOR: keep
 async fn keep(mut seat: Seat, state: Rc<State>) {
     select(state.retiring.wait(), pin!(keep_filled(&mut seat, &state))).await;
     if seat.is_ready() {
@@ -125,4 +124,3 @@ async fn keep_filled(seat: &mut Seat, state: &State) {
         }
     }
 }
-// ANCHOR_END: keep

@@ -91,7 +91,6 @@ pub(super) fn role<S: Service>() -> Role {
     Role::of::<S>("prefork", S::NAME)
 }
 
-// ANCHOR: work
 async fn work<S: Service>(mut parent: Parent) -> io::Result<()> {
     // A service manager may signal every process of the server, not only the parent.
     let mut terminations = Signals::new([Signal::TERM])?;
@@ -119,7 +118,6 @@ async fn work<S: Service>(mut parent: Parent) -> io::Result<()> {
     report(Exception::new(doing, cut));
     Ok(())
 }
-// ANCHOR_END: work
 
 async fn until_closed(orders: &mut Channel<Socket>, shutdown: &Shutdown) {
     while let Ok(RETIRE) = orders.receive().await {

@@ -93,7 +93,6 @@ impl Reactor {
         current::enter(&CURRENT, self)
     }
 
-    // ANCHOR: wait
     /// Has `waker` woken once, when the descriptor is ready.
     #[inline]
     pub(crate) fn wait(
@@ -115,7 +114,6 @@ impl Reactor {
         }
         updated.map(drop)
     }
-    // ANCHOR_END: wait
 
     #[cold]
     fn thin_out(&self, fd: RawFd, direction: Direction) {

@@ -9,7 +9,6 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use super::waker::Address;
 use crate::exception::{self, Exception};
 
-// ANCHOR: job
 /// A task or a callback. Neither `run` nor `cancel` unwinds: a job deals with its own panics.
 /// Dropping one that has finished runs no user code.
 pub(crate) trait Job: Any {
@@ -36,7 +35,6 @@ pub(crate) enum Turn {
     /// The job only stands in for the future given to `block_on`, which is to be polled now.
     ForMain,
 }
-// ANCHOR_END: job
 
 /// How a job deals with the panics that have nobody to go to.
 pub(crate) trait JobExt: Job {

@@ -64,7 +64,6 @@ impl Clients {
         .await;
     }
 
-    // ANCHOR: admit
     /// Runs `handler` on a new connection.
     pub(super) fn admit<F>(
         self: &Rc<Self>,
@@ -86,7 +85,6 @@ impl Clients {
         let activity = connection.activity().wrapping_sub(1);
         self.table.borrow_mut().insert(Client { task, connection, activity, quiet_looks: 0 });
     }
-    // ANCHOR_END: admit
 
     /// Closes every connection at once, and cancels its handler.
     pub(super) fn cut_off(&self) {

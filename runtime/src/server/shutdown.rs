@@ -32,7 +32,6 @@ impl Shutdown {
         Self::default()
     }
 
-    // ANCHOR: on_signals
     /// One that SIGINT and SIGTERM trigger too. A further SIGINT, from someone who will not wait,
     /// [hurries](Self::hurry) it. The signals act as before once the last clone is dropped.
     ///
@@ -56,7 +55,6 @@ impl Shutdown {
         });
         Ok(Self(Rc::new(Stages { triggered, hurried, _listener: Some(listener) })))
     }
-    // ANCHOR_END: on_signals
 
     /// Starts the shutdown. Calling it again does nothing.
     pub fn trigger(&self) {

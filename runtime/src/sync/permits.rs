@@ -64,7 +64,6 @@ pub(super) struct Take<'a> {
     waiter: Waiter<'a>,
 }
 
-// ANCHOR: take
 impl Future for Take<'_> {
     type Output = ();
 
@@ -97,4 +96,3 @@ impl Drop for Take<'_> {
         self.cancel();
     }
 }
-// ANCHOR_END: take

@@ -10,7 +10,6 @@ use std::task::{Context, Poll, Waker};
 
 use super::links::Links;
 
-// ANCHOR: wait_list
 /// Most lists hold one waiter at a time. So whoever finds the list empty takes a seat at its front,
 /// which needs no allocation and no links, and only those who come later line up behind.
 #[derive(Default)]
@@ -31,7 +30,6 @@ pub(super) enum Place {
     Seat,
     Behind(usize),
 }
-// ANCHOR_END: wait_list
 
 impl Place {
     #[inline]

@@ -103,7 +103,6 @@ impl Seat {
         Err(role.cannot_start(kind, reason))
     }
 
-    // ANCHOR: restart
     /// Fills the empty seat: at once if the last worker `made_progress` or lasted a while,
     /// otherwise after a pause that grows. Reports the first start that fails, and gives the last
     /// if they all do.
@@ -127,7 +126,6 @@ impl Seat {
             }
         }
     }
-    // ANCHOR_END: restart
 
     /// Whether the seat holds a worker that has finished starting.
     pub(crate) fn is_ready(&self) -> bool {

@@ -85,7 +85,6 @@ fn an_unknown_descriptor_has_no_key_and_each_error_names_it() {
     });
 }
 
-// ANCHOR: masks
 #[test]
 fn directions_are_added_and_removed_one_at_a_time() {
     on_every_backend(|backend| {
@@ -101,7 +100,6 @@ fn directions_are_added_and_removed_one_at_a_time() {
         assert_eq!(ready_now(&mut selector), [(fd, EVENT_WRITE)]);
     });
 }
-// ANCHOR_END: masks
 
 #[test]
 fn modify_replaces_the_mask_in_the_kernel_too() {

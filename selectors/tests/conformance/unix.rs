@@ -20,7 +20,6 @@ fn another_object_with_a_registered_descriptor_is_refused() {
     });
 }
 
-// ANCHOR: reuse
 #[test]
 fn the_new_owner_of_a_number_is_watched_and_gets_none_of_the_old_events() {
     on_every_backend(|backend| {
@@ -39,7 +38,6 @@ fn the_new_owner_of_a_number_is_watched_and_gets_none_of_the_old_events() {
         assert_eq!(ready_now(&mut selector), [(fd, EVENT_READ)]);
     });
 }
-// ANCHOR_END: reuse
 
 #[test]
 fn an_empty_pipe_is_readable_once_its_writer_has_gone() {

@@ -29,7 +29,6 @@ pub fn with_deadline(name: &str, test: impl FnOnce() + Send + 'static) {
     thread.unwrap().join().unwrap_or_else(|payload| panic::resume_unwind(payload));
 }
 
-// ANCHOR: on_every_backend
 pub fn on_every_backend(test: fn(Backend)) {
     let backends = Backend::available();
     assert!(!backends.is_empty());
@@ -37,7 +36,6 @@ pub fn on_every_backend(test: fn(Backend)) {
         with_deadline(&backend.to_string(), move || test(backend));
     }
 }
-// ANCHOR_END: on_every_backend
 
 pub fn open<F: AsFd, T>(backend: Backend) -> Selector<F, T> {
     Selector::with_backend(backend).unwrap()

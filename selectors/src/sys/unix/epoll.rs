@@ -40,7 +40,6 @@ pub fn open() -> io::Result<Box<dyn Poller>> {
 }
 
 impl Epoll {
-    // ANCHOR: control
     fn control(&self, operation: c_int, fd: RawFd, events: Events) -> io::Result<()> {
         let read = if events.contains(EVENT_READ) { EPOLLIN } else { 0 };
         let write = if events.contains(EVENT_WRITE) { EPOLLOUT } else { 0 };
@@ -49,7 +48,6 @@ impl Epoll {
         check(unsafe { libc::epoll_ctl(self.epoll.as_raw_fd(), operation, fd, &mut event) })
             .map(drop)
     }
-    // ANCHOR_END: control
 
     /// Has the kernel write into the spare capacity of `answers`, and returns how many it wrote.
     #[inline]

@@ -67,7 +67,6 @@ impl Poller for Select {
         }
     }
 
-    // ANCHOR: wait
     fn wait(
         &mut self,
         ready: &mut Vec<(RawFd, Events)>,
@@ -85,5 +84,4 @@ impl Poller for Select {
         ready.extend(entries.filter(|(_, events)| !events.is_empty()).take(bits as usize));
         Ok(())
     }
-    // ANCHOR_END: wait
 }

@@ -14,13 +14,11 @@ fn tls_carries_more_than_the_sockets_hold_in_both_directions_at_once() {
     on_every_backend(async || {
         let (client, stream) = tcp_pair().await;
         let acceptor = identity.acceptor();
-        // ANCHOR: tls
         let server = spawn(async move {
             let (reader, mut writer) = acceptor.accept(stream).await?.split();
             futures::io::copy(reader, &mut writer).await?;
             writer.close().await
         });
-        // ANCHOR_END: tls
         let (mut reader, mut writer) = identity.connect(client).await.unwrap().split();
         let mut received = Vec::new();
         let send = async {
