@@ -1,4 +1,4 @@
-//! Subprocesses: moving bytes through a child, starting one, live lines, many jobs, and memory.
+//! Subprocesses: moving bytes through a child, starting one, pipelines, live lines, many jobs, and memory.
 
 use std::hint::black_box;
 use std::io::{Seek, Write};
@@ -23,6 +23,7 @@ fn main() -> ExitCode {
         communicate(&mut suite, &parent);
         run_true(&mut suite, &parent);
     }
+    pipeline(&mut suite);
     live_lines(&mut suite);
     many_jobs(&mut suite);
     flat_memory(&mut suite);
@@ -127,6 +128,40 @@ fn run_true(suite: &mut Suite, parent: &Parent) {
         .rounds(15)
         .headline(parent.resident_mib == 0)
         .run();
+}
+
+fn pipeline(suite: &mut Suite) {
+    for (size, bytes) in [("1 KiB", 1024), ("64 MiB", 64 * MIB)] {
+        let count = bytes.to_string();
+        let head = ["-c", &count, "/dev/zero"];
+        let check = |succeeded: bool, stdout: &[u8]| {
+            assert!(succeeded && stdout.trim_ascii() == count.as_bytes());
+        };
+        let selio = async || {
+            let [mut first, mut cat, mut wc] = ["head", "cat", "wc"].map(Command::new);
+            let output = first.args(head).pipe(&mut cat).pipe(wc.arg("-c")).output().await.unwrap();
+            check(output.status.success(), &output.stdout);
+        };
+        let std = || -> Result<()> {
+            let [mut first, mut cat, mut wc] =
+                ["head", "cat", "wc"].map(std::process::Command::new);
+            let mut first = first.args(head).stdout(Stdio::piped()).spawn()?;
+            cat.stdin(first.stdout.take().expect("stdout is piped"));
+            let mut cat = cat.stdout(Stdio::piped()).spawn()?;
+            let output =
+                wc.arg("-c").stdin(cat.stdout.take().expect("stdout is piped")).output()?;
+            let statuses = [first.wait()?, cat.wait()?, output.status];
+            check(statuses.iter().all(|status| status.success()), &output.stdout);
+            Ok(())
+        };
+        suite
+            .workload(format!("pipeline of head, cat and wc, {size}"), Unit::time("a run"))
+            .contender("selio", || Ok(runtime::block_on(time_each_async(1, &selio))))
+            .contender("std", || Ok(time_each(1, || std().unwrap())))
+            .target(0.95, "std")
+            .rounds(5)
+            .run();
+    }
 }
 
 /// Every contender watches both streams and sees each line as text.

@@ -4,6 +4,7 @@
 mod busy;
 mod floor;
 mod peers;
+mod protocol;
 
 use std::process::{Command, ExitCode};
 use std::time::Duration;
@@ -16,10 +17,12 @@ const BUFFER: usize = 16 * 1024;
 
 const FLOOR: &str = "bare epoll";
 const BUSY: &str = "selio, busy_poll";
+const PROTOCOL: &str = "selio, Protocol";
 
 fn main() -> ExitCode {
     harness::roles(&[
         (BUSY, busy::serve),
+        (PROTOCOL, protocol::serve),
         (FLOOR, floor::serve),
         ("tokio", peers::tokio),
         ("smol", peers::smol),
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
     many_connections(&mut suite);
     one_connection(&mut suite);
     other_ways(&mut suite);
+    protocols(&mut suite);
     sizes(&mut suite);
     suite.finish()
 }
@@ -77,6 +81,16 @@ fn other_ways(suite: &mut Suite) {
     let names =
         ["selio", "selio, callbacks", "selio, selectors", "selio, poll", "selio, select", FLOOR];
     cpu(suite, "echo in selio's other ways, 64 connections, 64 B", Load::new(64, 64), &names).run();
+}
+
+fn protocols(suite: &mut Suite) {
+    for (shape, load) in [
+        ("64 connections, 64 B", Load::new(64, 64)),
+        ("4 connections, 256 KiB", Load::new(4, 256 << 10)),
+    ] {
+        let name = format!("echo as a Protocol, {shape}");
+        cpu(suite, &name, load, &[PROTOCOL, "tokio", "uvloop"]).target_best(1.0).rounds(5).run();
+    }
 }
 
 fn sizes(suite: &mut Suite) {

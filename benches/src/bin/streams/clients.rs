@@ -1,6 +1,6 @@
 //! The loads that are not plain echoes. Each runs on the load's core, and checks every byte.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -39,15 +39,17 @@ fn expect(mut socket: &TcpStream, expected: &[u8]) -> Result<()> {
 struct Sink {
     inbox: Vec<u8>,
     received: usize,
+    /// What the sender repeats.
+    pattern: &'static [u8],
 }
 
 impl Sink {
     fn new(most_at_once: usize) -> Self {
-        Self { inbox: vec![0; most_at_once], received: 0 }
+        Self { inbox: vec![0; most_at_once], received: 0, pattern: block() }
     }
 
     fn read(&mut self, mut socket: &TcpStream) -> io::Result<()> {
-        let expected = &block()[self.received % block().len()..];
+        let expected = &self.pattern[self.received % self.pattern.len()..];
         let room = self.inbox.len().min(expected.len());
         let count = socket.read(&mut self.inbox[..room])?;
         if count == 0 || self.inbox[..count] != expected[..count] {
@@ -72,6 +74,44 @@ pub fn relay_cost(proxy: &mut Command, mebibytes: usize) -> Result<f64> {
     }
     sending.join().expect("the sender does not panic")?;
     Ok(nanos_each(proxy.cpu_time()? - before, mebibytes << 10))
+}
+
+/// The nanoseconds of CPU that `sender` spends on a KiB, as it sends `length` bytes over and over.
+pub fn send_cost(sender: &mut Command, length: usize) -> Result<f64> {
+    let sender = Server::start(sender.arg(length.to_string()))?;
+    let _pinned = pin(Core::Load);
+    let pattern = &block()[..length.min(block().len())];
+    let mut sink = Sink { pattern, ..Sink::new(256 << 10) };
+    let (start, before, socket) = (Instant::now(), sender.cpu_time()?, connect(sender.addr)?);
+    while sink.received < length || start.elapsed() < sample_time() {
+        sink.read(&socket)?;
+    }
+    Ok(nanos_each(sender.cpu_time()? - before, sink.received >> 10))
+}
+
+/// The lines a second that come back as `PID LINE`, with `burst` in flight on each connection.
+pub fn stamped(server: &Server, connections: usize, burst: usize) -> Result<f64> {
+    let open = |_| connect(server.addr).map(BufReader::new);
+    let mut sockets = (0..connections).map(open).collect::<io::Result<Vec<_>>>()?;
+    let (start, mut count, mut answer) = (Instant::now(), 0, String::new());
+    for lines in block().chunks(burst * LINE).cycle() {
+        sockets.iter_mut().try_for_each(|socket| socket.get_mut().write_all(lines))?;
+        for socket in &mut sockets {
+            for line in lines.chunks(LINE) {
+                answer.clear();
+                socket.read_line(&mut answer)?;
+                match answer.split_once(' ') {
+                    Some((pid, rest)) if pid.parse::<u32>().is_ok() && rest.as_bytes() == line => {}
+                    _ => return Err(format!("the server answered {answer:?}").into()),
+                }
+                count += 1;
+            }
+        }
+        if start.elapsed() > sample_time() {
+            break;
+        }
+    }
+    Ok(f64::from(count) / start.elapsed().as_secs_f64())
 }
 
 /// The lines a second that reach `listeners`, from a speaker who waits after each `burst` for all.

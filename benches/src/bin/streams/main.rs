@@ -1,6 +1,7 @@
-//! Servers written the obvious way: the `lines`, `chat` and `proxy` examples, unchanged, beside the
-//! same programs on tokio and asyncio.
+//! Servers written the obvious way: the `lines`, `chat`, `proxy` and `prefork` examples, unchanged,
+//! and senders of bulk data, beside the same programs on tokio and asyncio.
 
+mod bulk;
 mod clients;
 mod servers;
 
@@ -18,8 +19,12 @@ fn main() -> ExitCode {
     harness::roles(servers::ROLES);
     let mut suite = Suite::new("Streams and servers");
     pipelined_lines(&mut suite);
+    long_lines(&mut suite);
+    prefork(&mut suite);
     idle_memory(&mut suite);
     relay(&mut suite);
+    copy(&mut suite);
+    send(&mut suite);
     chat(&mut suite);
     connections(&mut suite);
     latency(&mut suite);
@@ -51,6 +56,34 @@ fn pipelined_lines(suite: &mut Suite) {
         .target(0.9, TUNED)
         .headline(true)
         .run();
+}
+
+fn long_lines(suite: &mut Suite) {
+    let load = Load::new(4, 48 << 10).lines();
+    suite
+        .workload("line echo, 4 connections, lines of 48 KiB", Unit::time("of server CPU a line"))
+        .contender("selio", || load.cpu_per_message(&ours("lines")?))
+        .contender(OBVIOUS, || load.cpu_per_message(&playing("lines")?))
+        .contender(TUNED, || load.cpu_per_message(&playing("tuned-lines")?))
+        .target_best(1.0)
+        .rounds(5)
+        .run();
+}
+
+/// The load shares the cores with the workers.
+fn prefork(suite: &mut Suite) {
+    for (pace, burst) in [("1 line", 1), ("256 lines", 256)] {
+        let rate =
+            |server: &mut Command| clients::stamped(&Server::start_unpinned(server)?, 16, burst);
+        let name = format!("prefork, 2 workers, 16 connections, {pace} in flight");
+        suite
+            .workload(name, Unit::rate("lines"))
+            .contender("selio", || rate(example("prefork")?.args([ANY_PORT, "2"])))
+            .contender("tokio, 2 threads and BufWriter", || rate(&mut role("stamp")?))
+            .target_best(1.0)
+            .rounds(5)
+            .run();
+    }
 }
 
 fn idle_memory(suite: &mut Suite) {
@@ -86,6 +119,41 @@ fn relay(suite: &mut Suite) {
         .target(1.4, "tokio, 256 KiB buffers")
         .headline(true)
         .run();
+}
+
+fn copy(suite: &mut Suite) {
+    for mebibytes in [1, 128] {
+        let cost = |name| clients::relay_cost(&mut role(name)?, mebibytes);
+        let name = format!("copy between sockets, {mebibytes} MiB");
+        suite
+            .workload(name, Unit::time("of CPU a KiB"))
+            .contender("selio", || cost("selio-copy"))
+            .contender("tokio", || cost("copy"))
+            .target_best(1.0)
+            .rounds(3)
+            .run();
+    }
+}
+
+fn send(suite: &mut Suite) {
+    for (size, length) in [("4 KiB", 4 << 10), ("16 MiB", 16 << 20)] {
+        let cost = |name| clients::send_cost(&mut role(name)?, length);
+        suite
+            .workload(format!("send in writes of {size}"), Unit::time("of CPU a KiB"))
+            .contender("selio", || cost("selio-write"))
+            .contender("tokio", || cost("write"))
+            .target_best(1.0)
+            .rounds(5)
+            .run();
+        suite
+            .workload(format!("send a file of {size}"), Unit::time("of CPU a KiB"))
+            .contender("selio, sendfile", || cost("selio-file"))
+            .contender("tokio, copy", || cost("file"))
+            .contender("tokio, copy_buf of 256 KiB", || cost("tuned-file"))
+            .target_best(1.0)
+            .rounds(3)
+            .run();
+    }
 }
 
 fn chat(suite: &mut Suite) {

@@ -8,28 +8,50 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::broadcast;
 
+use crate::bulk;
 use crate::clients::{DOWNLOAD, block};
 
 pub const ROLES: &[Role] = &[
     ("lines", |_| serve(lines)),
-    ("tuned-lines", |_| serve(tuned_lines)),
+    ("tuned-lines", |_| serve(|socket| tuned_lines(socket, None))),
+    ("stamp", |_| stamp()),
     ("proxy", |arguments| proxy(arguments, None)),
     ("tuned-proxy", |arguments| proxy(arguments, Some(256 << 10))),
     ("chat", |_| chat()),
     ("download", |_| serve(download)),
     ("selio-download", |_| selio_download()),
+    ("write", bulk::tokio_write),
+    ("selio-write", bulk::selio_write),
+    ("file", |arguments| bulk::tokio_file(arguments, None)),
+    ("tuned-file", |arguments| bulk::tokio_file(arguments, Some(256 << 10))),
+    ("selio-file", bulk::selio_file),
+    ("copy", bulk::tokio_copy),
+    ("selio-copy", bulk::selio_copy),
 ];
 
-fn serve<F>(mut handler: impl FnMut(TcpStream) -> F) -> Result<()>
+pub fn serve<F>(handler: impl FnMut(TcpStream) -> F) -> Result<()>
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
-    on_tokio(async {
-        let listener = TcpListener::from_std(listen()?)?;
-        loop {
-            tokio::spawn(handler(listener.accept().await?.0));
-        }
-    })?
+    on_tokio(accept(handler))?
+}
+
+async fn accept<F>(mut handler: impl FnMut(TcpStream) -> F) -> Result<()>
+where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    let listener = TcpListener::from_std(listen()?)?;
+    loop {
+        tokio::spawn(handler(listener.accept().await?.0));
+    }
+}
+
+/// Answers as the `prefork` example does, on two threads.
+fn stamp() -> Result<()> {
+    let prefix: &str = format!("{} ", std::process::id()).leak();
+    let threads =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    threads?.block_on(accept(|socket| tuned_lines(socket, Some(prefix))))
 }
 
 async fn lines(mut socket: TcpStream) -> io::Result<()> {
@@ -43,11 +65,14 @@ async fn lines(mut socket: TcpStream) -> io::Result<()> {
 }
 
 /// Reuses one line, checks no UTF-8, and flushes only when it has no more input at hand.
-async fn tuned_lines(mut socket: TcpStream) -> io::Result<()> {
+async fn tuned_lines(mut socket: TcpStream, prefix: Option<&str>) -> io::Result<()> {
     let (reader, writer) = socket.split();
     let (mut reader, mut writer) = (BufReader::new(reader), BufWriter::new(writer));
     let mut line = Vec::new();
     while reader.read_until(b'\n', &mut line).await? > 0 {
+        if let Some(prefix) = prefix {
+            writer.write_all(prefix.as_bytes()).await?;
+        }
         writer.write_all(&line).await?;
         line.clear();
         if reader.buffer().is_empty() {
@@ -111,10 +136,12 @@ async fn download(mut socket: TcpStream) -> io::Result<()> {
     Ok(())
 }
 
+pub fn selio_server() -> Result<runtime::server::Server> {
+    Ok(runtime::server::Server::from_listener(runtime::net::TcpListener::from_std(listen()?)?))
+}
+
 fn selio_download() -> Result<()> {
-    let server =
-        runtime::server::Server::from_listener(runtime::net::TcpListener::from_std(listen()?)?);
-    Ok(runtime::block_on(server.serve(|mut reader, mut writer| async move {
+    Ok(runtime::block_on(selio_server()?.serve(|mut reader, mut writer| async move {
         while let Some(line) = reader.read_line().await? {
             if line == DOWNLOAD {
                 loop {

@@ -64,7 +64,7 @@ async fn selio_lock(tasks: usize) -> f64 {
 }
 
 /// The same yield on both runtimes: tokio's `yield_now` polls for I/O, which would swamp the lock.
-async fn requeue() {
+pub async fn requeue() {
     let mut is_back = false;
     std::future::poll_fn(|cx| {
         if std::mem::replace(&mut is_back, true) {

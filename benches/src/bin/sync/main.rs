@@ -1,9 +1,10 @@
-//! Channels, locks, task groups, threads, files and the standard streams, small and large.
+//! Channels, locks, events, task groups, threads, files and the standard streams, small and large.
 
 mod channels;
 mod files;
 mod locks;
 mod threads;
+mod waits;
 
 use harness::{Suite, Unit, on_tokio};
 
@@ -12,6 +13,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = Suite::new("Synchronisation, threads and files");
     channels::run(&mut suite);
     locks::run(&mut suite);
+    waits::run(&mut suite);
     threads::run(&mut suite);
     files::run(&mut suite);
     suite.finish()

@@ -1,7 +1,10 @@
-//! The scheduler and the timers, with no I/O: spawning, switching, sleeping and waking.
+//! The scheduler and the timers, with no I/O: spawning, switching, sleeping and waking, and also
+//! callbacks and signals.
 
+mod callbacks;
 mod jobs;
 mod runtimes;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -30,10 +33,14 @@ fn main() -> ExitCode {
         (Tokio::NAME, burst::<Tokio>),
         (Smol::NAME, burst::<Smol>),
         (Monoio::NAME, burst::<Monoio>),
+        (signals::SELIO, signals::selio),
+        (signals::TOKIO, signals::tokio),
     ]);
     let mut suite = Suite::new("Tasks and timers");
     tasks(&mut suite);
     timers(&mut suite);
+    callbacks::run(&mut suite);
+    signals::run(&mut suite);
     threads(&mut suite);
     memory(&mut suite);
     suite.finish()
