@@ -54,6 +54,7 @@ fn pipelined_lines(suite: &mut Suite) {
         .floor("bytes echoed on a bare selector", || load.rate(&ours("selector_echo")?))
         .target(15.0, OBVIOUS)
         .target(0.9, TUNED)
+        .rounds(21)
         .headline(true)
         .run();
 }
