@@ -51,5 +51,5 @@ pub use ready::Ready;
 pub use selector::{DefaultSelector, Selector};
 #[doc(no_inline)]
 pub use sys::{AsFd, RawFd};
-pub use table::{Keys, SelectorKey};
+pub use table::SelectorKey;
 pub use wakeup::Wakeup;

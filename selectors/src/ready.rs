@@ -2,7 +2,7 @@
 //! them once.
 
 use crate::events::Events;
-use crate::sys::RawFd;
+use crate::sys::{Entries, RawFd};
 
 /// What one [`select`](crate::Selector::select) found ready. Walk it with [`next`](Ready::next).
 ///
@@ -10,7 +10,7 @@ use crate::sys::RawFd;
 /// before.
 #[derive(Debug, Default)]
 pub struct Ready {
-    list: Vec<(RawFd, Events)>,
+    list: Entries,
     taken: usize,
     round: u64,
 }
@@ -36,7 +36,7 @@ impl Ready {
 
     /// Empties the list for a new round, with room for every key.
     #[inline]
-    pub(crate) fn begin(&mut self, round: u64, keys: usize) -> &mut Vec<(RawFd, Events)> {
+    pub(crate) fn begin(&mut self, round: u64, keys: usize) -> &mut Entries {
         (self.round, self.taken) = (round, 0);
         self.list.clear();
         self.list.reserve(keys);

@@ -1,6 +1,7 @@
 //! The bookkeeping that all back ends share. The table and the kernel always agree: the back end is
 //! asked first, and the table changes only if it said yes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant};
@@ -9,8 +10,8 @@ use crate::backend::Backend;
 use crate::error::{Error, RegisterError};
 use crate::events::Events;
 use crate::ready::Ready;
-use crate::sys::{self, AsFd, Poller, RawFd};
-use crate::table::{Entry, Keys, SelectorKey, Table};
+use crate::sys::{self, AsFd, Entries, Poller, RawFd};
+use crate::table::{Entry, SelectorKey, Table};
 
 /// CPython's name for the best selector of the platform, which is what [`Selector::new`] makes.
 pub type DefaultSelector<F, T = ()> = Selector<F, T>;
@@ -174,17 +175,8 @@ impl<F, T> Selector<F, T> {
                     wait(&mut *self.poller, list, None)?;
                 }
             }
-            Some(Duration::ZERO) => wait(&mut *self.poller, list, timeout)?,
-            Some(timeout) => {
-                let (start, mut left) = (Instant::now(), timeout);
-                loop {
-                    wait(&mut *self.poller, list, Some(left.min(sys::LONGEST_WAIT)))?;
-                    match list.is_empty().then(|| timeout.checked_sub(start.elapsed())) {
-                        Some(Some(rest)) => left = rest,
-                        _ => break,
-                    }
-                }
-            }
+            Some(Duration::ZERO) => while !wait(&mut *self.poller, list, timeout)? {},
+            Some(timeout) => wait_out(&mut *self.poller, list, timeout)?,
         }
         Ok(())
     }
@@ -217,7 +209,7 @@ impl<F, T> Selector<F, T> {
     }
 
     /// Every key, lowest descriptor first.
-    pub fn get_map(&self) -> Keys<'_, F, T> {
+    pub fn get_map(&self) -> impl Iterator<Item = &SelectorKey<F, T>> {
         self.table.keys()
     }
 
@@ -249,21 +241,34 @@ impl<F, T> Selector<F, T> {
     pub fn close(self) {}
 }
 
-/// Waits once. A signal only ends the wait early, except one of no length, which is made again.
+/// Waits once, and says whether the wait ran its course, with no signal to cut it short.
 #[inline]
 fn wait(
     poller: &mut dyn Poller,
-    list: &mut Vec<(RawFd, Events)>,
-    timeout: Option<Duration>,
-) -> Result<(), Error> {
-    while let Err(source) = poller.wait(list, timeout) {
-        if source.kind() != ErrorKind::Interrupted {
-            return Err(Error::Wait { source });
-        } else if timeout != Some(Duration::ZERO) {
-            break;
+    list: &mut Entries,
+    time: Option<Duration>,
+) -> Result<bool, Error> {
+    match poller.wait(list, time) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::Interrupted => Ok(false),
+        Err(source) => Err(Error::Wait { source }),
+    }
+}
+
+/// Waits until something is ready, or nothing was by the end of `timeout`.
+fn wait_out(poller: &mut dyn Poller, list: &mut Entries, timeout: Duration) -> Result<(), Error> {
+    let (start, mut left) = (Instant::now(), timeout);
+    loop {
+        let ran_its_course = wait(poller, list, Some(sys::aim(left)))?;
+        if !list.is_empty() {
+            return Ok(());
+        }
+        left = timeout.saturating_sub(start.elapsed());
+        // A handler or a stop may have outlasted the timeout, and what came meanwhile counts.
+        if left.is_zero() && ran_its_course {
+            return Ok(());
         }
     }
-    Ok(())
 }
 
 impl Ready {
@@ -291,9 +296,7 @@ impl Ready {
 
 impl<F, T> fmt::Debug for Selector<F, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Selector")
-            .field("backend", &self.backend)
-            .field("keys", &self.get_map())
-            .finish()
+        let keys = BTreeMap::from_iter(self.get_map().map(|key| (key.fd, key.events)));
+        f.debug_struct("Selector").field("backend", &self.backend).field("keys", &keys).finish()
     }
 }

@@ -1,9 +1,6 @@
 //! The keys of a selector, indexed by descriptor. Each remembers the round in which it was made,
 //! which tells it from an earlier key with the same number.
 
-use std::iter::FusedIterator;
-use std::{fmt, slice};
-
 use crate::events::Events;
 use crate::sys::{self, RawFd};
 
@@ -68,38 +65,7 @@ impl<F, T> Table<F, T> {
         self.slots[sys::index(fd)].take()
     }
 
-    pub fn keys(&self) -> Keys<'_, F, T> {
-        Keys { slots: self.slots.iter(), left: self.len }
-    }
-}
-
-/// The keys of a selector, lowest descriptor first. [`Selector::get_map`](crate::Selector::get_map)
-/// makes it.
-pub struct Keys<'a, F, T> {
-    slots: slice::Iter<'a, Option<Entry<F, T>>>,
-    left: usize,
-}
-
-impl<'a, F, T> Iterator for Keys<'a, F, T> {
-    type Item = &'a SelectorKey<F, T>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.left = self.left.checked_sub(1)?;
-        self.slots.find_map(|slot| Some(&slot.as_ref()?.key))
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.left, Some(self.left))
-    }
-}
-
-impl<F, T> ExactSizeIterator for Keys<'_, F, T> {}
-
-impl<F, T> FusedIterator for Keys<'_, F, T> {}
-
-impl<F, T> fmt::Debug for Keys<'_, F, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let keys = Keys { slots: self.slots.clone(), left: self.left };
-        f.debug_map().entries(keys.map(|key| (key.fd, key.events))).finish()
+    pub fn keys(&self) -> impl Iterator<Item = &SelectorKey<F, T>> {
+        self.slots.iter().flatten().take(self.len).map(|entry| &entry.key)
     }
 }

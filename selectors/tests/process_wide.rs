@@ -48,6 +48,41 @@ fn an_interrupted_wait_goes_on_to_the_same_deadline() {
     });
 }
 
+/// The slow handler stands for a stop and a continue, which also end a wait with `EINTR`.
+#[test]
+fn an_event_that_came_in_time_is_listed_though_a_signal_outlasts_the_timeout() {
+    const TIMEOUT: Duration = Duration::from_millis(40);
+    static WAKEUP: LazyLock<Wakeup> = LazyLock::new(|| Wakeup::new().unwrap());
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    /// Microseconds from the epoch to the wake, or zero if the handler is yet to make it.
+    static WOKEN_AT: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn wake_and_dawdle(_: i32) {
+        if WOKEN_AT.load(SeqCst) == 0 {
+            WAKEUP.wake();
+            WOKEN_AT.store(EPOCH.elapsed().as_micros() as usize + 1, SeqCst);
+            std::thread::sleep(TIMEOUT);
+        }
+    }
+    let _turn = take_turn();
+    LazyLock::force(&EPOCH);
+    on_every_backend(|backend| {
+        let mut selector = open(backend);
+        let fd = selector.register(&*WAKEUP, EVENT_READ, ()).unwrap();
+        sys::under_signals(wake_and_dawdle, || {
+            // On a loaded machine the signal may come too late to prove anything.
+            loop {
+                WAKEUP.drain();
+                WOKEN_AT.store(0, SeqCst);
+                let in_time = 1..(EPOCH.elapsed() + TIMEOUT / 2).as_micros() as usize;
+                let ready = select(&mut selector, Some(TIMEOUT));
+                if in_time.contains(&WOKEN_AT.load(SeqCst)) {
+                    break assert_eq!(ready, [(fd, EVENT_READ)]);
+                }
+            }
+        });
+    });
+}
+
 #[test]
 fn a_signal_ends_a_wait_only_through_a_wakeup() {
     static WAKEUP: LazyLock<Wakeup> = LazyLock::new(|| Wakeup::new().unwrap());

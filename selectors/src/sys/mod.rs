@@ -33,7 +33,20 @@ pub mod absent {
 
 /// The longest timeout that a back end is given. Every system call can express it; longer waits
 /// take several.
-pub const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// How late the kernel lets a timeout end by default, in the hope of sharing an interrupt.
+const SLACK: Duration = Duration::from_micros(if cfg!(target_os = "linux") { 50 } else { 0 });
+
+/// The timeout to give a back end when `left` is to pass. It aims early by the slack, and so mostly
+/// ends on time. When it does end early, the caller waits again for the rest.
+#[inline]
+pub fn aim(left: Duration) -> Duration {
+    if left > SLACK { (left - SLACK).min(LONGEST_WAIT) } else { left }
+}
+
+/// Descriptors, each with the directions in which it is ready.
+pub type Entries = Vec<(RawFd, Events)>;
 
 // ANCHOR: poller
 /// What a back end does. The caller keeps each descriptor open from `add` to `delete`, adds none
@@ -49,11 +62,7 @@ pub trait Poller: Send + Sync {
     /// Waits once, with `timeout` rounded up, and pushes one entry for each ready descriptor onto
     /// the empty `ready`. A hang-up or an error counts as both directions. It may return early with
     /// nothing, or with `Interrupted`.
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()>;
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()>;
 
     /// Allows `wait` to stop at `most` entries, which is not zero, if those that it leaves out come
     /// first the next time.
@@ -91,7 +100,7 @@ pub fn is_missing(error: &io::Error) -> bool {
 /// Joins the entries that name the same descriptor, for back ends that answer for each direction
 /// apart.
 #[cfg(any(target_os = "macos", target_os = "freebsd", windows))]
-fn merge(ready: &mut Vec<(RawFd, Events)>) {
+fn merge(ready: &mut Entries) {
     ready.sort_unstable_by_key(|&(fd, _)| fd);
     ready.dedup_by(|(fd, events), (kept_fd, kept_events)| {
         if fd == kept_fd {

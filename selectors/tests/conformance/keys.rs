@@ -156,7 +156,10 @@ fn get_map_lists_every_key_lowest_descriptor_first() {
             .map(|(socket, data)| (selector.register(socket, EVENT_READ, data).unwrap(), data));
         expected.sort();
         assert_eq!(selector.get_map().map(|key| (key.fd, key.data)).collect::<Vec<_>>(), expected);
-        assert_eq!((selector.get_map().len(), selector.len(), selector.is_empty()), (2, 2, false));
+        assert_eq!(
+            (selector.get_map().count(), selector.len(), selector.is_empty()),
+            (2, 2, false)
+        );
         assert!(format!("{selector:?}").contains(&format!("{}: READ", expected[0].0)));
     });
 }

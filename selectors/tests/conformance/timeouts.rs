@@ -44,6 +44,20 @@ fn a_timeout_never_ends_early() {
     });
 }
 
+/// A real-time thread has none either, so there a wait that aims early does end early.
+#[cfg(target_os = "linux")]
+#[test]
+fn with_no_timer_slack_a_timeout_neither_ends_early_nor_spins() {
+    on_every_backend(|backend| {
+        sys::set_timer_slack(1);
+        let mut selector = open::<TcpStream, _>(backend);
+        for micros in 1..=200 {
+            assert_sleeps(&mut selector, Duration::from_micros(micros));
+        }
+        assert_short_waits_sleep(&mut selector);
+    });
+}
+
 #[test]
 fn an_empty_selector_sleeps() {
     on_every_backend(|backend| {

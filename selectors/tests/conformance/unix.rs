@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::thread;
+use std::time::Duration;
 
 use selectors::{Backend, EVENT_READ, EVENT_WRITE, Error, Ready, Wakeup};
 
@@ -63,6 +66,28 @@ fn a_full_pipe_is_writable_once_its_reader_has_gone() {
         drop(reader);
         assert_eq!(ready_soon(&mut selector), [(fd, EVENT_WRITE)]);
         assert_eq!((&writer).write(b"x").unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+    });
+}
+
+#[test]
+fn a_full_unix_socket_is_writable_once_it_is_shut_down() {
+    on_every_backend(|backend| {
+        let (socket, mut peer) = UnixStream::pair().unwrap();
+        socket.set_nonblocking(true).unwrap();
+        fill(&socket);
+        peer.write_all(b"input that nobody reads").unwrap();
+        let mut selector = open(backend);
+        let fd = selector.register(&socket, EVENT_WRITE, ()).unwrap();
+        assert_quiet(&mut selector);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                // The test holds in either order; the pause makes the harder one likely.
+                thread::sleep(Duration::from_millis(5));
+                peer.shutdown(Shutdown::Both).unwrap();
+            });
+            assert_eq!(ready_soon(&mut selector), [(fd, EVENT_WRITE)]);
+        });
+        assert_eq!((&socket).write(b"x").unwrap_err().kind(), io::ErrorKind::BrokenPipe);
     });
 }
 

@@ -48,6 +48,13 @@ pub fn thread_cpu_time() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// Sets how late the kernel may end this thread's timeouts.
+#[cfg(target_os = "linux")]
+pub fn set_timer_slack(nanoseconds: libc::c_ulong) {
+    // SAFETY: the option takes one plain integer.
+    check(unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, nanoseconds) });
+}
+
 /// Sets the soft limit on descriptors as near to `wanted` as the hard limit allows, and returns it.
 pub fn limit_descriptors(wanted: usize) -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };

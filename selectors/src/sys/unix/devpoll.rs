@@ -11,7 +11,7 @@ use libc::pollfd;
 
 use super::{check, millis, poll_entry, poll_events};
 use crate::events::Events;
-use crate::sys::{Poller, Refusal};
+use crate::sys::{Entries, Poller, Refusal};
 
 // From <sys/devpoll.h> and <sys/poll.h>, since the `libc` crate lacks them.
 const DP_POLL: c_int = (0xD0 << 8) | 1;
@@ -78,11 +78,7 @@ impl Poller for Devpoll {
         self.watched -= 1;
     }
 
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()> {
         // We ask for `watched` answers, not for as many as fit: the kernel refuses a count that
         // reaches the process's limit on descriptors. Asked for none, it sleeps.
         let (dp_fds, dp_nfds) = (self.answers.as_mut_ptr(), self.watched as libc::nfds_t);

@@ -12,7 +12,7 @@ use libc::{
 
 use super::{check, millis};
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
-use crate::sys::{Poller, Refusal, is_missing};
+use crate::sys::{Entries, Poller, Refusal, is_missing};
 
 struct Epoll {
     epoll: OwnedFd,
@@ -106,11 +106,7 @@ impl Poller for Epoll {
     }
 
     // ANCHOR: wait
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()> {
         let count = self.ask(timeout)? as usize;
         // SAFETY: the kernel has written `count` events.
         let answers = unsafe { self.answers.spare_capacity_mut()[..count].assume_init_ref() };

@@ -11,7 +11,7 @@ use libc::{EV_ADD, EV_DELETE, EVFILT_READ, EVFILT_WRITE, kevent};
 
 use super::{check, or_null, timespec};
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
-use crate::sys::{Poller, Refusal, merge};
+use crate::sys::{Entries, Poller, Refusal, merge};
 
 struct Kqueue {
     kqueue: OwnedFd,
@@ -117,11 +117,7 @@ impl Poller for Kqueue {
         self.watched -= 1;
     }
 
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()> {
         let timeout =
             if self.broken_pipes.is_empty() { timeout } else { Some(Duration::ZERO) }.map(timespec);
         let (kqueue, answers, room) =

@@ -9,7 +9,7 @@ use libc::pollfd;
 
 use super::{RawFd, check, index, poll_entry, poll_events};
 use crate::events::Events;
-use crate::sys::{Poller, Refusal};
+use crate::sys::{Entries, Poller, Refusal};
 
 #[derive(Default)]
 struct Poll {
@@ -47,11 +47,7 @@ impl Poller for Poll {
     }
 
     // ANCHOR: wait
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()> {
         let count = poll(&mut self.list, timeout)? as usize;
         ready.extend(
             self.list.iter().filter(|entry| entry.revents != 0).take(count).map(poll_events),
@@ -63,7 +59,7 @@ impl Poller for Poll {
 
 /// `ppoll` counts in nanoseconds.
 #[cfg(any(target_os = "linux", target_os = "freebsd"))]
-fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
+pub(super) fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
     let timeout = timeout.map(super::timespec);
     // SAFETY: the pointer and the length are those of one slice, and `timeout` outlives the call.
     check(unsafe {
@@ -72,7 +68,7 @@ fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "freebsd")))]
-fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
+pub(super) fn poll(list: &mut [pollfd], timeout: Option<Duration>) -> io::Result<c_int> {
     // SAFETY: the pointer and the length are those of one slice.
     check(unsafe { libc::poll(list.as_mut_ptr(), list.len() as _, super::millis(timeout)) })
 }

@@ -4,32 +4,44 @@
 use std::time::Duration;
 use std::{io, mem, ptr};
 
-use libc::{FD_CLR, FD_ISSET, FD_SET, FD_SETSIZE, fd_set};
+use libc::{FD_CLR, FD_ISSET, FD_SET, FD_SETSIZE, fd_set, pollfd};
 
-use super::{RawFd, check, index, or_null, timespec};
+use super::poll::poll;
+use super::{RawFd, check, index, or_null, poll_entry, timespec};
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
-use crate::sys::{Poller, Refusal};
+use crate::sys::{Entries, Poller, Refusal};
 
 #[allow(clippy::unnecessary_cast, reason = "its type differs among platforms")]
 const LIMIT: usize = FD_SETSIZE as usize;
 
-#[derive(Clone)]
+/// Linux's `select` tells of a hang-up only in the read set, so the writer of a full Unix socket
+/// would never hear that it was shut down. `poll` is asked about writers after each wait, and while
+/// there are any, no wait is longer than this.
+const LONGEST_DEAFNESS: Duration = Duration::from_secs(1);
+
 struct Select {
-    read: fd_set,
-    write: fd_set,
+    interest: Sets,
     /// One more than the highest watched descriptor.
     end: RawFd,
+    /// On Linux, those with write interest. It has room for all that are watched.
+    writers: Vec<pollfd>,
+}
+
+#[derive(Clone)]
+struct Sets {
+    read: fd_set,
+    write: fd_set,
 }
 
 pub fn open() -> io::Result<Box<dyn Poller>> {
     // SAFETY: an `fd_set` is an array of integers, and all zeroes is the empty set.
-    let empty = unsafe { mem::zeroed() };
-    let mut select = Select { read: empty, write: empty, end: 0 };
+    let interest = unsafe { Sets { read: mem::zeroed(), write: mem::zeroed() } };
+    let mut select = Select { interest, end: 0, writers: Vec::new() };
     select.wait(&mut Vec::new(), Some(Duration::ZERO))?;
     Ok(Box::new(select))
 }
 
-impl Select {
+impl Sets {
     fn get(&self, fd: RawFd) -> Events {
         assert!(index(fd) < LIMIT);
         // SAFETY: `fd` is within the sets.
@@ -45,13 +57,24 @@ impl Select {
     }
 }
 
+impl Select {
+    fn set(&mut self, fd: RawFd, events: Events) {
+        self.interest.set(fd, events);
+        if cfg!(target_os = "linux") {
+            self.writers.retain(|writer| writer.fd != fd);
+            self.writers.reserve(index(self.end) - self.writers.len());
+            self.writers.extend(events.contains(EVENT_WRITE).then(|| poll_entry(fd, EVENT_WRITE)));
+        }
+    }
+}
+
 impl Poller for Select {
     fn add(&mut self, fd: RawFd, events: Events) -> Result<(), Refusal> {
         if index(fd) >= LIMIT {
             return Err(Refusal::OutOfRange { limit: LIMIT });
         }
-        self.set(fd, events);
         self.end = self.end.max(fd + 1);
+        self.set(fd, events);
         Ok(())
     }
 
@@ -62,26 +85,31 @@ impl Poller for Select {
 
     fn delete(&mut self, fd: RawFd, _old: Events) {
         self.set(fd, Events::NONE);
-        while self.end > 0 && self.get(self.end - 1).is_empty() {
+        while self.end > 0 && self.interest.get(self.end - 1).is_empty() {
             self.end -= 1;
         }
     }
 
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, mut timeout: Option<Duration>) -> io::Result<()> {
+        if !self.writers.is_empty() {
+            timeout = Some(timeout.unwrap_or(Duration::MAX).min(LONGEST_DEAFNESS));
+        }
         // The kernel overwrites the sets with its answer, so it gets a copy.
-        let mut answer = self.clone();
-        let Select { read, write, end } = &mut answer;
-        let timeout = timeout.map(timespec);
+        let mut answer = self.interest.clone();
+        let (Sets { read, write }, timeout) = (&mut answer, timeout.map(timespec));
         // SAFETY: `end` is within the sets, and they and `timeout` outlive the call.
-        let bits = check(unsafe {
-            libc::pselect(*end, read, write, ptr::null_mut(), or_null(&timeout), ptr::null())
+        let mut found = check(unsafe {
+            libc::pselect(self.end, read, write, ptr::null_mut(), or_null(&timeout), ptr::null())
         })?;
-        let entries = (0..answer.end).map(|fd| (fd, answer.get(fd)));
-        ready.extend(entries.filter(|(_, events)| !events.is_empty()).take(bits as usize));
+        // A sandbox may forbid `poll`, and then the answer of `select` has to do.
+        if !self.writers.is_empty() && poll(&mut self.writers, Some(Duration::ZERO)).is_ok() {
+            for writer in self.writers.iter().filter(|writer| writer.revents != 0) {
+                answer.set(writer.fd, answer.get(writer.fd) | EVENT_WRITE);
+                found += 1;
+            }
+        }
+        let entries = (0..self.end).map(|fd| (fd, answer.get(fd)));
+        ready.extend(entries.filter(|(_, events)| !events.is_empty()).take(found as usize));
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use windows_sys::Win32::Networking::WinSock::{
 
 use super::RawFd;
 use crate::events::{EVENT_READ, EVENT_WRITE, Events};
-use crate::sys::{Poller, Refusal, merge};
+use crate::sys::{Entries, Poller, Refusal, merge};
 
 /// The directions that the read, write and exception sets stand for. A refused `connect` shows only
 /// in the last.
@@ -70,11 +70,7 @@ impl Poller for Select {
         self.interest.remove(&fd);
     }
 
-    fn wait(
-        &mut self,
-        ready: &mut Vec<(RawFd, Events)>,
-        timeout: Option<Duration>,
-    ) -> io::Result<()> {
+    fn wait(&mut self, ready: &mut Entries, timeout: Option<Duration>) -> io::Result<()> {
         // WinSock refuses three empty sets. With a socket in hand, we also know that it has been
         // started.
         if self.interest.is_empty() {
