@@ -35,11 +35,8 @@ pub(crate) fn keeping(run: impl FnOnce()) {
     BUDGET.set(outer);
 }
 
-/// Spends one unit of the running task's budget. With none left, it queues the task again and
-/// returns `Pending`, so that the rest of the loop gets a turn.
-///
-/// Sockets, channels and locks do this by themselves. In a future of your own that can be ready
-/// time after time, call it once you know that the operation can complete, and before it does.
+/// Spends one unit of the running task's budget: [`budgeted`], for an operation that is known to
+/// be ready. Call it before the operation.
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
     budgeted(cx, |_| Poll::Ready(()))
@@ -55,10 +52,14 @@ pub(crate) fn spend_on_bytes(count: usize) {
     }
 }
 
+/// Tries `operation`, and spends one unit of the running task's budget if it completes. With none
+/// left, it queues the task again and returns `Pending`, so that the rest of the loop gets a turn.
+///
+/// Sockets, channels and locks do this by themselves. Use it in a future of your own that can be
+/// ready time after time.
 // ANCHOR: budget
-/// Tries `operation` if the budget allows. Only completing costs anything.
 #[inline]
-pub(crate) fn budgeted<T>(
+pub fn budgeted<T>(
     cx: &mut Context<'_>,
     operation: impl FnOnce(&mut Context<'_>) -> Poll<T>,
 ) -> Poll<T> {

@@ -105,7 +105,7 @@ impl Reporter {
     }
 
     fn handle(&self, exception: Exception) {
-        let Some(mut handler) = self.handler.take() else { return print(&exception) };
+        let mut handler = self.handler.take().unwrap_or_else(|| Box::new(|it| print(&it)));
         let message = exception.to_string();
         if panic::catch_unwind(AssertUnwindSafe(|| handler(exception))).is_err() {
             print(&format_args!("the exception handler panicked on this: {message}"));

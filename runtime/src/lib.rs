@@ -19,6 +19,7 @@
 
 // 0: system calls and small tools
 mod budget;
+mod burst;
 mod current;
 mod error;
 mod exception;
@@ -67,7 +68,7 @@ mod worker;
 pub use selectors::{Backend, EVENT_READ, EVENT_WRITE, Events};
 
 pub use self::blocking::{BlockingCall, ThreadPool, spawn_blocking};
-pub use self::budget::poll_budget;
+pub use self::budget::{budgeted, poll_budget};
 pub use self::event_loop::{
     Builder, ClockHold, Counters, EndOfTick, EventLoop, Handle, LoopClosed, Remote, TaskInfo,
     block_on,

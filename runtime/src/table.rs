@@ -68,11 +68,17 @@ impl<T: Vacancy> Table<T> {
         self.free.is_empty() && self.frontier == self.entries.capacity()
     }
 
+    /// Whether it has held so much that it is worth shrinking.
+    #[inline]
+    pub(crate) fn is_large(&self) -> bool {
+        self.entries.capacity() > SMALL
+    }
+
     /// Gives back what memory it can, at a cost that earlier releases have paid for. Returns
     /// whether it found that a burst is over.
     #[inline]
     pub(crate) fn shrink_if_sparse(&mut self) -> bool {
-        self.entries.capacity() > SMALL && self.shrink()
+        self.is_large() && self.shrink()
     }
 
     #[inline(never)]

@@ -12,9 +12,10 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
 
 use futures::{FutureExt, Stream};
-use slab::Slab;
 
+use crate::burst::shrink_if_sparse;
 use crate::sync::Semaphore;
+use crate::table::{Table, Vacancy};
 use crate::task::boxed_if_large;
 use crate::{Task, spawn};
 
@@ -43,7 +44,8 @@ pub struct TaskGroup<T: 'static, E: Display + 'static> {
 }
 
 struct Shared<T, E> {
-    running: RefCell<Slab<Member<T, E>>>,
+    running: RefCell<Table<Option<Member<T, E>>>>,
+    running_count: Cell<usize>,
     finished: RefCell<VecDeque<Member<T, E>>>,
     /// Whether the last of `finished` is a failure. Nothing runs while it is.
     failed: Cell<bool>,
@@ -55,11 +57,24 @@ struct Member<T, E> {
     task: Task<Result<T, E>>,
 }
 
+impl<T, E> Vacancy for Option<Member<T, E>> {
+    fn is_vacant(&self) -> bool {
+        self.is_none()
+    }
+}
+
+impl<T, E> Shared<T, E> {
+    fn cancel_running(&self) {
+        self.running_count.set(0);
+        drop(self.running.take());
+    }
+}
+
 impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
     /// Makes an empty group.
     pub fn new() -> Self {
-        let (running, finished, failed, waker) = Default::default();
-        let shared = Rc::new(Shared { running, finished, failed, waker });
+        let (running, running_count, finished, failed, waker) = Default::default();
+        let shared = Rc::new(Shared { running, running_count, finished, failed, waker });
         Self { shared, limit: None, spawned: 0 }
     }
 
@@ -93,7 +108,7 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
         if self.shared.failed.get() {
             return;
         }
-        let (key, number) = (self.shared.running.borrow().vacant_key(), self.spawned);
+        let (key, number) = (self.shared.running.borrow_mut().claim(), self.spawned);
         let ticket = Ticket { group: self.shared.clone(), key, number, succeeded: false };
         let future = future.map(move |result| ticket.hand_in(result));
         let task = match self.limit.clone() {
@@ -103,7 +118,8 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
                 spawn(turn.then(|permit| future.inspect(move |_| drop(permit))))
             }
         };
-        self.shared.running.borrow_mut().insert(Member { number, task });
+        self.shared.running.borrow_mut()[key] = Some(Member { number, task });
+        self.shared.running_count.update(|count| count + 1);
         self.spawned += 1;
     }
 
@@ -129,7 +145,7 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
 
     /// How many tasks have a result still to be taken, finished or not.
     pub fn len(&self) -> usize {
-        self.shared.running.borrow().len() + self.shared.finished.borrow().len()
+        self.shared.running_count.get() + self.shared.finished.borrow().len()
     }
 
     /// Whether [`next`](Self::next) would give `None`.
@@ -146,6 +162,7 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
             shared.waker.set(Some(cx.waker().clone()));
             return Poll::Pending;
         };
+        shrink_if_sparse(&mut shared.finished.borrow_mut());
         // Cleared first, because taking a failure may unwind.
         let is_failure = shared.finished.borrow().is_empty() && shared.failed.take();
         let result = member.task.poll_unpin(cx);
@@ -162,7 +179,7 @@ impl<T: 'static, E: Display + 'static> TaskGroup<T, E> {
 /// Travels with a member's future, and is dropped however that ends.
 struct Ticket<T, E> {
     group: Rc<Shared<T, E>>,
-    key: usize,
+    key: u32,
     number: u64,
     succeeded: bool,
 }
@@ -178,14 +195,18 @@ impl<T, E> Drop for Ticket<T, E> {
     fn drop(&mut self) {
         let group = &*self.group;
         let mut running = group.running.borrow_mut();
-        if running.get(self.key).is_none_or(|member| member.number != self.number) {
+        let own = |entry: &mut Option<Member<T, E>>| entry.take_if(|it| it.number == self.number);
+        let Some(member) = running.get_mut(self.key).and_then(own) else {
             return; // The group has cancelled this task.
-        }
-        group.finished.borrow_mut().push_back(running.remove(self.key));
+        };
+        running.release(self.key);
+        running.shrink_if_sparse();
         drop(running);
+        group.running_count.update(|count| count - 1);
+        group.finished.borrow_mut().push_back(member);
         if !self.succeeded {
             group.failed.set(true);
-            drop(group.running.take());
+            group.cancel_running();
         }
         if let Some(waker) = group.waker.take() {
             waker.wake();
@@ -203,7 +224,7 @@ impl<T: 'static, E: Display + 'static> Stream for TaskGroup<T, E> {
 
 impl<T: 'static, E: Display + 'static> Drop for TaskGroup<T, E> {
     fn drop(&mut self) {
-        drop(self.shared.running.take());
+        self.shared.cancel_running();
         let mut finished = self.shared.finished.take();
         if self.shared.failed.get()
             && let Some(failure) = finished.pop_back()

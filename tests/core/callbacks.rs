@@ -74,12 +74,12 @@ fn a_callback_can_cancel_one_that_is_due_in_the_same_tick() {
 fn an_old_handle_cancels_nothing_new() {
     with_every_loop(|event_loop| {
         let log = Log::new();
-        let old = event_loop.call_soon(|| {});
+        let old = event_loop.call_soon(log.pusher("old"));
         event_loop.run_once();
         event_loop.call_soon(log.pusher("new"));
         old.cancel();
         event_loop.run_once();
-        assert_eq!(log.take(), ["new"]);
+        assert_eq!(log.take(), ["old", "new"]);
     });
 }
 
@@ -244,5 +244,23 @@ fn a_stale_waker_does_not_reorder_timed_callbacks() {
         stale.wake();
         event_loop.run_once();
         assert_eq!(log.take(), [4, 3, 2, 1]);
+    });
+}
+
+#[test]
+fn a_callback_cancelled_between_runs_does_not_reorder_later_ones() {
+    with(EventLoop::builder().virtual_time(), |event_loop| {
+        let (log, now) = (Log::new(), event_loop.time());
+        event_loop.call_at(now + ms(1), log.pusher(1)).cancel();
+        event_loop.stop();
+        event_loop.run_once(); // This frees its slot for the next.
+        event_loop.call_at(now + ms(3), log.pusher(3));
+        event_loop.call_at(now + ms(2), log.pusher(2));
+        let real_time = event_loop.hold_clock();
+        std::thread::sleep(ms(3));
+        drop(real_time);
+        event_loop.call_soon(log.pusher(0));
+        event_loop.run_once();
+        assert_eq!(log.take(), [0, 2, 3]);
     });
 }

@@ -130,6 +130,34 @@ fn a_short_read_spares_the_read_that_would_fail() {
 }
 
 #[test]
+fn a_failed_read_is_not_made_again_until_an_event_comes() {
+    on_every_backend(async || {
+        let (mut near, mut far) = async_pair();
+        assert!(near.read(&mut [0; 8]).now_or_never().is_none());
+        let attempt = near.read_with(|_| -> io::Result<()> { panic!("it tried") });
+        assert!(attempt.now_or_never().is_none());
+        far.write_all(b"x").await.unwrap();
+        assert_eq!(near.read(&mut [0; 8]).await.unwrap(), 1);
+    });
+}
+
+#[test]
+fn a_drained_socket_that_loses_its_read_interest_is_read_again() {
+    on_every_backend(async || {
+        let (event_loop, (near, mut far)) = (EventLoop::current(), async_pair());
+        let near = Rc::new(near);
+        fill(near.get_ref());
+        // The wait to write keeps the key in the selector, whatever becomes of reading.
+        assert!(near.writable().now_or_never().is_none());
+        event_loop.add_reader(&near, || {}).unwrap();
+        near.mark_drained();
+        event_loop.remove_reader(&*near);
+        far.write_all(b"x").await.unwrap();
+        assert!(near.readable().now_or_never().is_some());
+    });
+}
+
+#[test]
 fn waiters_in_one_direction_do_not_displace_each_other() {
     on_every_backend(async || {
         let (near, mut far) = async_pair();

@@ -1,6 +1,6 @@
 //! Memory and descriptors follow what is alive.
 
-use std::future::pending;
+use std::future::{pending, ready};
 use std::hint::black_box;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
@@ -51,8 +51,9 @@ fn timers_cancelled_while_the_loop_is_not_running_take_no_memory() {
     let before = bytes_in_use();
     for _ in 0..10_000 {
         event_loop.call_later(HOUR, || {}).cancel();
-        event_loop.stop();
+        let sleeper = event_loop.spawn(sleep(HOUR));
         event_loop.run_once();
+        sleeper.cancel();
     }
     assert!(bytes_in_use() - before < 4096);
 }
@@ -174,16 +175,16 @@ fn a_flood_of_wakes_from_outside_takes_no_memory() {
 #[test]
 fn a_task_that_moves_into_a_finished_one_inherits_nothing() {
     on(EventLoop::builder(), async || {
-        let start = |number: u32| spawn(async move { number });
-        assert_eq!(start(1).named("first").await, 1);
+        assert_eq!(spawn(ready(1)).named("first").await, 1);
         let before = allocations();
-        let second = start(2);
+        let (second, line) = (spawn(ready(2)), line!());
         assert_eq!(allocations(), before);
-        assert_eq!(EventLoop::current().all_tasks()[0].name(), None);
+        let [listed] = EventLoop::current().all_tasks().try_into().unwrap();
+        assert_eq!((listed.name(), listed.location().line()), (None, line));
 
         // A result that has yet to be awaited keeps its place.
         until(|| second.is_finished()).await;
-        assert_eq!(start(3).await, 3);
+        assert_eq!(spawn(ready(3)).await, 3);
         assert_eq!(second.await, 2);
     });
 }

@@ -1,12 +1,14 @@
 //! What happens when `block_on`'s future ends, and when a loop is closed.
 
 use std::cell::Cell;
-use std::future::pending;
+use std::future::{pending, poll_fn};
 use std::rc::Rc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures::future::join;
 use runtime::time::{sleep, timeout};
-use runtime::{EventLoop, Task, block_on, spawn};
+use runtime::{EventLoop, Task, block_on, spawn, spawn_blocking, yield_now};
 
 use crate::support::*;
 use crate::{HOUR, Log, hold, ms, on_drop, panic_of, socket_pair};
@@ -146,6 +148,69 @@ fn a_loop_can_be_dropped_inside_another() {
         drop(inner);
         ticks(1).await;
         assert_eq!((EventLoop::current(), log.take()), (outer, vec!["dropped"]));
+    });
+}
+
+#[test]
+fn a_task_keeps_its_wakes_while_it_closes_another_loop() {
+    on_every_backend(async || {
+        for moment in ["before", "during", "after", "never"] {
+            let mut inner = Some(EventLoop::new().unwrap());
+            let task = spawn(poll_fn(move |cx| {
+                let Some(inner) = inner.take() else { return Poll::Ready(()) };
+                let waker = cx.waker().clone();
+                let wake_if = move |now| (now == moment).then(|| waker.wake_by_ref());
+                let inside = wake_if.clone();
+                inner.spawn_cleanup(async move { _ = (yield_now().await, inside("during")) });
+                wake_if("before");
+                drop(inner);
+                wake_if("after");
+                Poll::Pending
+            }));
+            ticks(3).await;
+            assert_eq!(task.is_finished(), moment != "never", "{moment}");
+        }
+    });
+}
+
+#[test]
+fn cancelling_the_task_that_owns_a_loop_closes_it() {
+    let (owner, log) = (EventLoop::new().unwrap(), Log::new());
+    let (handle, seen, cleaned) = (owner.clone(), exceptions_of(&owner), log.pusher("cleaned"));
+    let task = handle.spawn(hold(owner));
+    handle.spawn_cleanup(async { cleaned() });
+    task.cancel();
+    assert_eq!((handle.is_closed(), log.take(), seen.take()), (true, vec!["cleaned"], vec![]));
+}
+
+#[test]
+fn cleanup_started_by_the_handlers_destructor_still_hears_other_threads() {
+    let log = Log::new();
+    let cleaned = log.pusher("cleaned");
+    let clean_up = async {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let wait = spawn_blocking(move || receiver.recv().unwrap());
+        join(wait, async { sender.send(()).unwrap() }).await;
+        cleaned();
+    };
+    let guard = on_drop(|| EventLoop::current().spawn_cleanup(clean_up));
+    let event_loop = EventLoop::new().unwrap();
+    event_loop.set_exception_handler(move |_| _ = &guard);
+    drop(event_loop);
+    assert_eq!(log.take(), ["cleaned"]);
+}
+
+#[test]
+fn each_unread_remote_callbacks_destructor_may_panic() {
+    in_own_process(|| {
+        let event_loop = EventLoop::new().unwrap();
+        let seen = exceptions_of(&event_loop);
+        for _ in 0..2 {
+            let bomb = on_drop(|| panic!("unread"));
+            event_loop.remote().call_soon(move || drop(bomb)).unwrap();
+        }
+        drop(event_loop);
+        assert_eq!(seen.take().len(), 2);
     });
 }
 

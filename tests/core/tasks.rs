@@ -5,7 +5,7 @@ use std::future::{pending, poll_fn};
 use std::hint::black_box;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
-use std::{io, thread};
+use std::{fmt, io, thread};
 
 use futures::FutureExt;
 use futures::task::LocalSpawnExt;
@@ -256,4 +256,28 @@ proptest! {
         dropped.sort();
         prop_assert_eq!(dropped, Vec::from_iter(0..spawned));
     }
+}
+
+#[test]
+fn an_error_whose_destructor_panics_does_not_end_a_loop_that_has_no_handler() {
+    struct Bomb;
+    impl fmt::Display for Bomb {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an error that this test expects")
+        }
+    }
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("in a destructor");
+        }
+    }
+    let reports = block_on(async {
+        spawn(async { Err::<(), _>(Bomb) }).detach();
+        ticks(1).await;
+        let seen = exceptions();
+        spawn(async { Err::<(), _>("next") }).detach();
+        ticks(1).await;
+        seen.take()
+    });
+    assert_eq!(reports.len(), 1);
 }

@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
@@ -26,6 +27,32 @@ fn a_sleep_is_never_early() {
             sleep_until(began + 2 * duration).await;
             assert!(began.elapsed() >= 2 * duration);
         }
+    });
+}
+
+#[test]
+fn a_long_sleep_counts_from_its_call_however_long_the_task_has_run() {
+    on(EventLoop::builder(), async || {
+        let (mut latest, rounding) = (now() - ms(1), Duration::from_micros(10));
+        for micros in (0..300).chain([0; 300]).chain([5000]) {
+            let began = Instant::now();
+            while began.elapsed() < Duration::from_micros(micros) {}
+            let (before, start, after) = (now(), sleep(HOUR).deadline() - HOUR, now());
+            assert!(before - rounding <= start && start <= after + Duration::from_micros(100));
+            assert!(std::mem::replace(&mut latest, start) <= start);
+        }
+    });
+}
+
+#[test]
+fn timers_that_come_thick_and_fast_share_their_wakes() {
+    on_every_backend(async || {
+        let (event_loop, began) = (EventLoop::current(), now());
+        for number in 0..2000 {
+            event_loop.call_at(began + number * Duration::from_micros(20), || {});
+        }
+        sleep_until(began + ms(40)).await;
+        assert!(event_loop.counters().selects < 60);
     });
 }
 
@@ -79,6 +106,57 @@ fn data_that_came_in_time_wins_however_many_sockets_are_ready() {
             drop(real_time);
             assert!(join_all(tasks).await.into_iter().all(|in_time| in_time));
         });
+    });
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn data_that_came_in_time_wins_wherever_a_busy_loop_is_held_up() {
+    static FAR: OnceLock<UnixStream> = OnceLock::new();
+    static SENT: Mutex<Option<Instant>> = Mutex::new(None);
+    /// The loop's thread never holds the lock while a signal is on its way.
+    extern "C" fn send_and_stall(_: libc::c_int) {
+        FAR.get().unwrap().write_all(b"x").unwrap();
+        *SENT.lock().unwrap() = Some(Instant::now());
+        std::thread::sleep(ms(2));
+    }
+    fn tick_on_timers() {
+        EventLoop::current().call_later(Duration::ZERO, tick_on_timers);
+    }
+    fn tick_on_mail() {
+        EventLoop::current().remote().call_soon(tick_on_mail).unwrap();
+    }
+    in_own_process(|| {
+        let ((near, far), (ask, asked)) = (socket_pair(), mpsc::channel());
+        let mut near = Async::new(near).unwrap();
+        FAR.set(far).unwrap();
+        // SAFETY: the handler allocates nothing, and this process runs one test.
+        let this_thread = unsafe {
+            libc::signal(libc::SIGUSR1, send_and_stall as *const () as usize);
+            libc::pthread_self() as usize
+        };
+        std::thread::spawn(move || {
+            for () in asked {
+                // SAFETY: that thread waits for the byte that each signal sends, so it is alive.
+                unsafe { libc::pthread_kill(this_thread as _, libc::SIGUSR1) };
+            }
+        });
+
+        for stay_busy in [tick_on_timers, tick_on_mail] {
+            on(EventLoop::builder(), async || {
+                stay_busy();
+                for _ in 0..200 {
+                    let (deadline, mut byte) = (Instant::now() + ms(2), [0]);
+                    let mut read = near.read(&mut byte);
+                    assert!(poll!(&mut read).is_pending());
+                    ask.send(()).unwrap();
+                    if timeout_at(deadline, &mut read).await.is_err() {
+                        read.await.unwrap();
+                        assert!(SENT.lock().unwrap().unwrap() >= deadline);
+                    }
+                }
+            });
+        }
     });
 }
 

@@ -4,6 +4,8 @@ use std::future::pending;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
+use futures::future::join;
 use runtime::io::Async;
 use runtime::time::{self, now, sleep, timeout};
 use runtime::{EventLoop, spawn};
@@ -54,6 +56,21 @@ fn the_clock_does_not_jump_over_a_ready_descriptor() {
         EventLoop::current().call_soon(move || far.write_all(b"x").unwrap());
         timeout(HOUR, Async::new(near).unwrap().readable()).await.unwrap().unwrap();
         assert_eq!(now(), began);
+    });
+}
+
+#[test]
+fn the_clock_does_not_jump_over_an_event_behind_hundreds_that_nobody_wants() {
+    in_own_process(|| {
+        in_virtual_time(async || {
+            let (near, far): (Vec<_>, Vec<_>) = (0..400).map(|_| socket_pair()).unzip();
+            let near: Vec<_> = near.into_iter().map(Async::new_nonblocking).collect();
+            assert!(near.iter().all(|socket| socket.readable().now_or_never().is_none()));
+            let send = async { far.iter().for_each(|mut socket| socket.write_all(b"x").unwrap()) };
+            let began = now();
+            let (heard, ()) = join(timeout(HOUR, near[399].readable()), send).await;
+            assert!(heard.is_ok() && now() == began);
+        });
     });
 }
 

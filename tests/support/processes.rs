@@ -2,21 +2,33 @@
 
 use std::io::{self, Write};
 use std::process::{self, Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, iter, thread};
 
 /// Ends the test program if it is still alive after the deadline, even if the test never yields.
-pub struct Watchdog(Sender<()>);
+/// The deadline is 90 s, or `SELIO_HANG_SECONDS` for a build that is far slower.
+pub struct Watchdog(SyncSender<()>);
+
+/// Guards a test that has a process to itself. Each loop or server that the test starts is
+/// progress, and renews its deadline.
+static OUTERMOST: OnceLock<Watchdog> = OnceLock::new();
 
 impl Watchdog {
     pub fn start() -> Self {
-        let (alive, dropped) = mpsc::channel();
+        if let Some(outermost) = OUTERMOST.get() {
+            let _ = outermost.0.try_send(());
+        }
+        let seconds = env::var("SELIO_HANG_SECONDS").map_or(90, |text| text.parse().unwrap());
+        let (alive, renewals) = mpsc::sync_channel(1);
         let test = test_name();
         let (started, has_started) = mpsc::channel();
         thread::spawn(move || {
             started.send(test.clone()).unwrap();
-            if dropped.recv_timeout(Duration::from_secs(90)) == Err(RecvTimeoutError::Timeout) {
+            let mut waits =
+                iter::repeat_with(|| renewals.recv_timeout(Duration::from_secs(seconds)));
+            if waits.find_map(Result::err) == Some(RecvTimeoutError::Timeout) {
                 let _ = writeln!(io::stderr(), "{test} hangs");
                 process::exit(101);
             }
@@ -38,7 +50,7 @@ pub fn in_own_process(test: impl FnOnce()) {
     const FINISHED: &str = "finished alone";
     let name = test_name();
     if env::var(ALONE).is_ok_and(|alone| alone == name) {
-        let _watchdog = Watchdog::start();
+        let _ = OUTERMOST.set(Watchdog::start());
         test();
         return println!("{FINISHED}");
     }
@@ -47,6 +59,15 @@ pub fn in_own_process(test: impl FnOnce()) {
     let output = again.output().unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && printed.contains(FINISHED), "{}\n{printed}", output.status);
+}
+
+/// Whether this process has any child, even a zombie.
+#[allow(unsafe_code)]
+pub fn has_children() -> bool {
+    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
+    // SAFETY: all zeroes is a valid `siginfo_t`, which the call only fills in.
+    let result = unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) };
+    result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ECHILD)
 }
 
 /// How many descriptors this process has open.

@@ -12,7 +12,7 @@ use runtime::sync::{ThreadReceiver, ThreadSender, thread_channel};
 use runtime::time::{now, sleep, timeout};
 use runtime::{ThreadPool, block_on, spawn_blocking};
 
-use crate::support::{in_own_process, in_virtual_time, on_every_backend, resident_bytes};
+use crate::support::{heap, in_own_process, in_virtual_time, on_every_backend};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -168,14 +168,12 @@ fn a_call_that_is_cancelled_before_it_begins_never_runs() {
 
 #[test]
 fn cancelled_calls_do_not_pile_up_behind_a_stuck_thread() {
-    in_own_process(|| {
-        let (pool, (function, mut began, _release)) = (ThreadPool::new(1), stuck());
-        let _first = pool.run(function);
-        block_on(began.recv());
-        let before = resident_bytes(std::process::id());
-        (0..200_000).for_each(|_| drop(pool.run(|| ())));
-        assert!(resident_bytes(std::process::id()) < before + (4 << 20));
-    });
+    let (pool, (function, mut began, _release)) = (ThreadPool::new(1), stuck());
+    let _first = pool.run(function);
+    block_on(began.recv());
+    let before = heap::bytes_in_use();
+    (0..20_000).for_each(|_| drop(pool.run(|| ())));
+    assert!(heap::bytes_in_use() < before + (16 << 10));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use runtime::sync::{Lagged, Subscriber, broadcast};
 use runtime::time::{now, sleep, timeout};
 use runtime::{Task, spawn};
 
-use crate::support::in_virtual_time;
+use crate::support::{in_virtual_time, on_every_backend, ticks};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -63,6 +63,46 @@ fn a_stalled_subscriber_costs_one_pause_and_is_told_what_it_missed() {
         drop(news);
         assert_eq!(healthy.await, all(100));
         assert_eq!((now() - start).as_secs(), 1);
+    });
+}
+
+#[test]
+fn a_subscriber_that_has_left_is_not_waited_for() {
+    in_virtual_time(async || {
+        let (news, start) = (broadcast(4), now());
+        let _stalled = news.subscribe();
+        for n in 0..100 {
+            drop(news.subscribe());
+            news.send(n).await;
+        }
+        assert_eq!((now() - start).as_secs(), 1);
+        // Nor is one that leaves with messages unread.
+        let leaving = news.subscribe();
+        news.send(100).await;
+        drop(leaving);
+        for n in 0..100 {
+            news.send(n).await;
+        }
+        assert_eq!((now() - start).as_secs(), 1);
+    });
+}
+
+#[test]
+fn a_stop_of_the_whole_loop_is_not_held_against_a_subscriber() {
+    on_every_backend(async || {
+        let news = broadcast(2).with_patience(SECOND / 2);
+        let subscriber = news.subscribe();
+        let received = spawn(async move {
+            std::thread::sleep(SECOND * 6 / 10);
+            // It needs the loop to turn before it can go on, as one that writes to a socket does.
+            ticks(3).await;
+            subscriber.collect::<Vec<_>>().await
+        });
+        for n in 0..10 {
+            news.send(n).await;
+        }
+        drop(news);
+        assert_eq!(received.await, all(10));
     });
 }
 

@@ -10,7 +10,7 @@ use runtime::{spawn, yield_now};
 use tokio_test::task::spawn as probe;
 use tokio_test::{assert_pending, assert_ready, assert_ready_eq};
 
-use crate::support::{in_own_process, on_every_backend, resident_bytes};
+use crate::support::{heap, on_every_backend};
 
 #[test]
 fn tasks_hold_a_lock_one_at_a_time_and_in_turn() {
@@ -125,16 +125,28 @@ fn a_waker_may_use_the_primitive_that_wakes_it() {
 
 #[test]
 fn cancelled_waiters_leave_nothing_behind() {
-    in_own_process(|| {
-        let event = Event::new();
-        let mut first = probe(event.wait());
-        assert_pending!(first.poll());
-        let before = resident_bytes(std::process::id());
-        for _ in 0..500_000 {
-            assert!(event.wait().now_or_never().is_none());
-        }
-        assert!(resident_bytes(std::process::id()) < before + (4 << 20));
-    });
+    let event = Event::new();
+    let mut first = probe(event.wait());
+    assert_pending!(first.poll());
+    let before = heap::bytes_in_use();
+    for _ in 0..20_000 {
+        assert!(event.wait().now_or_never().is_none());
+    }
+    assert!(heap::bytes_in_use() < before + (16 << 10));
+}
+
+#[test]
+fn waiters_keep_their_order_and_their_wakers_when_most_of_them_leave() {
+    let semaphore = Semaphore::new(0);
+    let mut waits: Vec<_> = (0..100).map(|n| (n, Box::pin(semaphore.acquire()))).collect();
+    waits.iter_mut().for_each(|(_, wait)| assert_pending!(probe(wait).poll()));
+    waits.retain(|(n, _)| n % 7 == 3);
+    let mut moved: Vec<_> = waits.into_iter().map(|(_, wait)| probe(wait)).collect();
+    moved.iter_mut().for_each(|wait| assert_pending!(wait.poll()));
+    for served in 1..=moved.len() {
+        semaphore.add_permits(1);
+        assert!(moved.iter().enumerate().all(|(n, wait)| wait.is_woken() == (n < served)));
+    }
 }
 
 #[test]

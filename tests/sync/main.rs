@@ -7,11 +7,15 @@ mod blocking;
 mod broadcast;
 mod channel;
 mod locks;
+mod memory;
 mod random_cancellation;
 mod task_group;
 mod thread_channel;
 
 use std::panic::{self, AssertUnwindSafe};
+
+#[global_allocator]
+static HEAP: support::heap::Counting = support::heap::Counting;
 
 /// The message that `misuse` panics with.
 fn panic_message<T>(misuse: impl FnOnce() -> T) -> String {

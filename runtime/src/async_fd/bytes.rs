@@ -1,12 +1,12 @@
-//! [`Async`] as a stream of bytes. A short read means that the stream is drained, so the read that
-//! would only fail is never made.
+//! [`Async`] as a stream of bytes. A short or failed read means that the stream is drained, so the
+//! read that would only fail is never made.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use futures::io::{AsyncRead, AsyncWrite};
 use socket2::SockRef;
@@ -90,13 +90,19 @@ impl<T: AsFd> Async<T> {
         if room == 0 {
             return Poll::Ready(Ok(0));
         }
-        let read = |_: &T| self.call(|fd, calls| buffer.fill(fd, calls));
-        let count = ready!(self.poll_operate(cx, Direction::Read, id, read))?;
-        spend_on_bytes(count);
-        if 0 < count && count < room {
+        let mut is_drained = false;
+        let step = self.poll_operate(cx, Direction::Read, id, |_| {
+            let result = self.call(|fd, calls| buffer.fill(fd, calls));
+            is_drained = match &result {
+                Ok(count) => (1..room).contains(count),
+                Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+            };
+            result.inspect(|&count| spend_on_bytes(count))
+        });
+        if is_drained {
             self.mark_drained();
         }
-        Poll::Ready(Ok(count))
+        step
     }
     // ANCHOR_END: read
 

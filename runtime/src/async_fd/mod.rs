@@ -153,7 +153,7 @@ impl<T: AsFd + 'static> Async<T> {
 
     /// Says that there is probably nothing more to read, so that the next read waits for an event
     /// without trying first. A wrong guess costs one turn of the loop. The methods that read
-    /// bytes do this by themselves after a short read.
+    /// bytes do this by themselves after a short or failed read.
     #[inline]
     pub fn mark_drained(&self) {
         if let Some(reactor) = Reactor::current() {

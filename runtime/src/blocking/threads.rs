@@ -13,10 +13,8 @@ use std::task::Waker;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use crate::burst::shrink_if_sparse;
 use crate::linger::linger;
-
-/// A queue that has grown past this many jobs gives its memory back once it is empty.
-const KEPT_JOBS: usize = 4096;
 
 pub(super) trait Job: Send + Sync {
     /// Does the work, and returns whom to wake.
@@ -121,6 +119,7 @@ impl Threads {
         let mut has_lingered = false;
         while state.count <= state.max {
             if let Some(job) = state.queue.pop_front() {
+                shrink_if_sparse(&mut state.queue);
                 self.has_jobs.store(!state.queue.is_empty(), Ordering::Relaxed);
                 // If no other thread can be started, this one comes back for the rest.
                 let _ = self.call_up(state);
@@ -155,7 +154,6 @@ impl Threads {
 
     /// Sleeps until this thread is called up, which it returns, or has been idle too long.
     fn sleep<'a>(&'a self, mut state: Locked<'a>) -> (Locked<'a>, bool) {
-        state.queue.shrink_to(KEPT_JOBS);
         let (me, start) = (thread::current(), Instant::now());
         state.sleepers.push(me.clone());
         while let Some(index) = state.sleepers.iter().rposition(|other| other.id() == me.id()) {

@@ -1,111 +1,48 @@
-//! `call_soon`, `call_later` and `call_at`. A callback is a job like any task, in the same queue.
+//! `call_soon`, `call_later` and `call_at`. A callback is a detached task that never waits once it
+//! has begun, in the same queue as the others.
 
-use std::cell::{Cell, OnceCell};
+use std::fmt;
+use std::future::poll_fn;
 use std::panic::Location;
-use std::rc::{Rc, Weak};
-use std::task::{Context, Poll, Waker, ready};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::{Core, EventLoop};
-use crate::scheduler::{Address, Job, JobExt, Kind, Origin, Scheduler, Turn};
+use super::EventLoop;
+use crate::scheduler::{Job, JobCell, Join, Kind, Scheduler};
+use crate::timers::LocalTimer;
 use crate::timers::clock::{self, Nanos};
 
 /// A scheduled callback. Dropping the handle cancels nothing.
-#[derive(Clone, Debug)]
-pub struct Handle(Weak<dyn Job>);
+#[derive(Clone)]
+pub struct Handle(Rc<dyn Job>);
 
 impl Handle {
     /// Drops the callback, unless it has run already.
     pub fn cancel(&self) {
-        if let Some(job) = self.0.upgrade() {
-            job.cancel();
-        }
+        self.0.cancel();
     }
 
-    pub(super) fn is_running(&self, scheduler: &Scheduler) -> bool {
-        scheduler.running().is_some_and(|job| self.0.ptr_eq(&Rc::downgrade(&job)))
-    }
-}
-
-/// A job that calls `step` at each turn, until that returns `Ready` or panics.
-pub(super) struct Callback<F> {
-    location: &'static Location<'static>,
-    /// Taken out during a turn.
-    step: Cell<Option<F>>,
-    address: Cell<Address>,
-    is_over: Cell<bool>,
-}
-
-impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Callback<F> {
-    pub(super) fn new(location: &'static Location<'static>, step: F) -> Rc<Self> {
-        let (step, address) = (Cell::new(Some(step)), Cell::new(Address::NOWHERE));
-        Rc::new(Self { location, step, address, is_over: Cell::new(false) })
+    pub(super) fn new(cell: Rc<JobCell<impl Future<Output = ()> + 'static>>) -> Self {
+        cell.detach(|(), _| None);
+        Self(cell)
     }
 
-    fn handle(self: &Rc<Self>) -> Handle {
-        Handle(Rc::<Self>::downgrade(self))
-    }
-
-    /// Its first turn comes when the waker is woken.
-    pub(super) fn start_asleep(self: Rc<Self>, scheduler: &Scheduler) -> (Handle, Waker) {
-        self.address.set(scheduler.start_asleep(self.clone()));
-        (self.handle(), self.address.get().waker())
-    }
-
-    fn finish(&self) {
-        self.is_over.set(true);
-        self.contain(|| self.step.set(None));
-    }
-}
-
-impl<F: FnMut(&mut Context<'_>) -> Poll<()> + 'static> Job for Callback<F> {
-    fn run(&self, loan: Address) -> (Turn, Address) {
-        let address = Address::settle(&self.address, loan);
-        let turn = address.take_turn(|cx| {
-            let mut step = self.step.take();
-            let progress = self.contain(|| step.as_mut().map(|step| step(cx))).flatten();
-            self.step.set(step);
-            if progress == Some(Poll::Pending) && !self.is_over.get() {
-                return Poll::Pending;
-            }
-            self.finish();
-            Poll::Ready(())
-        });
-        (turn, address)
-    }
-
-    fn cancel(&self) {
-        if !self.is_over.get() {
-            self.finish();
-            self.address.get().wake();
-        }
-    }
-
-    fn kind(&self) -> Option<Kind> {
-        (!self.is_over.get()).then_some(Kind::Callback)
-    }
-
-    fn origin(&self) -> Origin {
-        Origin { noun: "callback", name: None, location: self.location }
-    }
-}
-
-/// A step that calls `callback` and is done.
-fn once(callback: impl FnOnce()) -> impl FnMut(&mut Context<'_>) -> Poll<()> {
-    let mut callback = Some(callback);
-    move |_| {
-        callback.take().into_iter().for_each(|callback| callback());
-        Poll::Ready(())
-    }
-}
-
-impl Core {
-    pub(super) fn call_soon(
-        &self,
-        callback: impl FnOnce() + 'static,
+    pub(super) fn soon(
+        scheduler: &Scheduler,
         location: &'static Location<'static>,
-    ) -> Handle {
-        self.scheduler.start(|_| Callback::new(location, once(callback))).handle()
+        callback: impl FnOnce() + 'static,
+    ) -> Self {
+        Self::new(JobCell::start(scheduler, Kind::Callback, location, async { callback() }))
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.0.is_running()
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Handle").field(&format_args!("{}", self.0.origin())).finish()
     }
 }
 
@@ -116,23 +53,24 @@ impl EventLoop {
     /// If the loop is closed. So do [`call_later`](Self::call_later) and [`call_at`](Self::call_at).
     #[track_caller]
     pub fn call_soon(&self, callback: impl FnOnce() + 'static) -> Handle {
-        self.open_scheduler();
         self.call_soon_from(Location::caller(), callback)
     }
 
     /// The same on behalf of the code at `location`, which reports then name.
+    #[track_caller]
     pub(crate) fn call_soon_from(
         &self,
         location: &'static Location<'static>,
         callback: impl FnOnce() + 'static,
     ) -> Handle {
-        self.core.call_soon(callback, location)
+        Handle::soon(self.open_scheduler(), location, callback)
     }
 
-    /// Has the loop call `callback` once `delay` has passed.
+    /// Has the loop call `callback` once `delay` has passed, counted as for
+    /// [`sleep`](crate::time::sleep()).
     #[track_caller]
     pub fn call_later(&self, delay: Duration, callback: impl FnOnce() + 'static) -> Handle {
-        self.call_when(self.core.timers.clock.now().saturating_add(clock::span(delay)), callback)
+        self.call_when(self.core.timers.clock.after(clock::span(delay)), callback)
     }
 
     /// Has the loop call `callback` at `deadline`. Those with one deadline run in the order given.
@@ -148,16 +86,12 @@ impl EventLoop {
 
     #[track_caller]
     fn call_when(&self, deadline: Nanos, callback: impl FnOnce() + 'static) -> Handle {
-        let scheduler = self.open_scheduler();
-        // The timer needs the job's waker, and the job needs the timer.
-        let slot = Rc::new(OnceCell::new());
-        let (timers, timer, mut call) = (self.core.timers.clone(), slot.clone(), once(callback));
-        let job = Callback::new(Location::caller(), move |cx| {
-            ready!(timer.get().map_or(Poll::Pending, |timer| timers.poll(timer, cx.waker())));
-            call(cx)
-        });
-        let (handle, waker) = job.start_asleep(scheduler);
-        slot.get_or_init(|| self.core.timers.arm(deadline, waker));
-        handle
+        Handle::new(JobCell::start_asleep(self.open_scheduler(), Location::caller(), |alarm| {
+            let timer = LocalTimer::arm(&self.core.timers, deadline, alarm);
+            async move {
+                poll_fn(|cx| timer.poll(cx.waker())).await;
+                callback();
+            }
+        }))
     }
 }

@@ -1,11 +1,10 @@
 //! What libraries need from a loop, beyond tasks and callbacks. Streams, signals and subprocesses
 //! are built on these and on `spawn_cleanup`, so anything that they do, a user can.
 
-use std::any::Any;
 use std::fmt;
 use std::rc::Rc;
 
-use super::{Core, EventLoop};
+use super::EventLoop;
 use crate::timers::Timers;
 
 /// Work that is best done once a tick, such as sending all that the tick's tasks wrote.
@@ -59,11 +58,5 @@ impl EventLoop {
             }
             local
         })
-    }
-}
-
-impl Core {
-    pub(super) fn pop_local(&self) -> Option<Rc<dyn Any>> {
-        self.locals.borrow_mut().pop()
     }
 }

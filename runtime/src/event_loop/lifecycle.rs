@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use super::{CURRENT, EventLoop, LoopClosed};
-use crate::scheduler::{Kind, StandIn};
+use crate::scheduler::Kind;
 use crate::timers::clock;
 use crate::{budget, current, exception};
 
@@ -75,7 +75,7 @@ impl EventLoop {
         main: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>,
     ) {
         let core = &self.core;
-        core.scheduler.start(|_| Rc::new(StandIn::new(location)));
+        core.scheduler.start_main(location);
         core.stopping.set(false);
         while !core.stopping.get() {
             core.run_once(&mut |cx| main(cx).map(|()| core.stopping.set(true)));
@@ -167,7 +167,7 @@ impl EventLoop {
         core.phase.set(Phase::WindingDown);
         core.stopping.set(false);
         let (_real_time, time) = (self.hold_clock(), &core.timers.clock);
-        let deadline = time.now().saturating_add(clock::span(self.close_limit()));
+        let deadline = time.after(clock::span(self.close_limit()));
         let _alarm = core.timers.arm(deadline, Waker::noop().clone());
         let has_cleanup =
             || Rc::strong_count(&core.scheduler.cleanups) > 1 || core.has_end_of_tick();
@@ -213,16 +213,23 @@ impl EventLoop {
     fn close(&self) {
         let core = &self.core;
         self.as_current(Phase::WindingDown, || {
+            core.scheduler.read_inbox();
             self.wind_down();
-            while let Some(local) = core.pop_local() {
-                exception::contain("a loop-local value's destructor", || drop(local));
-                self.wind_down();
+            let next_local = || core.locals.borrow_mut().pop();
+            while let Some(local) = next_local() {
+                self.let_go("a loop-local value's destructor", || drop(local));
             }
-            exception::contain("a remote callback's destructor", || core.scheduler.inbox.close());
-            exception::contain("the exception handler", || core.reporter.set_handler(None));
-            self.wind_down();
+            self.let_go("the exception handler", || core.reporter.set_handler(None));
+            // Last, because cleanup may wait for another thread.
+            self.let_go("a remote callback's destructor", || core.scheduler.inbox.close());
         });
         core.phase.set(Phase::Closed);
+    }
+
+    /// Runs a destructor, and the cleanup that it starts.
+    fn let_go(&self, who: &str, destructor: impl FnOnce()) {
+        exception::contain(who, destructor);
+        self.wind_down();
     }
 
     #[cold]

@@ -4,8 +4,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::EventLoop;
-use crate::scheduler::{Inbox, Message};
+use super::{EventLoop, Handle};
+use crate::scheduler::{Inbox, Message, Scheduler};
 
 /// A handle to a loop that any thread can use. It does not keep the loop open.
 ///
@@ -36,7 +36,16 @@ impl Remote {
     /// If the loop is closed.
     #[track_caller]
     pub fn call_soon(&self, callback: impl FnOnce() + Send + 'static) -> Result<(), LoopClosed> {
-        self.0.post(Message::Call(Box::new(callback), Location::caller())).map_err(|_| LoopClosed)
+        let location = Location::caller();
+        self.start(move |scheduler| _ = Handle::soon(scheduler, location, callback))
+    }
+
+    /// Has the loop call `start`, which adds a job and must run no user code.
+    pub(crate) fn start(
+        &self,
+        start: impl FnOnce(&Scheduler) + Send + 'static,
+    ) -> Result<(), LoopClosed> {
+        self.0.post(Message::Start(Box::new(start))).map_err(|_| LoopClosed)
     }
 }
 

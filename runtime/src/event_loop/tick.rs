@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use super::Core;
-use crate::reactor::CAUGHT_UP;
 use crate::scheduler::PollMain;
+use crate::timers::clock::Nanos;
 use crate::{budget, exception};
 
 /// An empty `select` costs as much as twenty task switches, so a tick also runs work that was woken
@@ -24,13 +24,16 @@ impl Core {
         self.ticks.set(self.ticks.get() + 1);
         let mut woken = self.woken.borrow_mut();
 
-        let mut heard_until = CAUGHT_UP;
-        if self.select(self.timeout()) {
-            heard_until = self.reactor.dispatch(&mut woken, || self.timers.clock.now());
-        }
-        self.scheduler.read_inbox(|call, location| _ = self.call_soon(call, location));
+        let now = self.timers.now_if_armed();
+        let timeout = self.timeout(now);
+        let mut heard_until = match self.select(timeout) {
+            true => self.reactor.dispatch(&mut woken, now),
+            false if timeout == Some(Duration::ZERO) || self.scheduler.inbox.has_mail() => now,
+            false => self.timers.now_if_armed(), // It has slept until a timer.
+        };
+        self.scheduler.read_inbox();
         if self.timers.clock.stands_still() && woken.is_empty() && !self.has_work() {
-            self.timers.jump();
+            heard_until = self.timers.jump(heard_until);
         }
         self.timers.expire(heard_until, &mut woken);
         woken.reverse();
@@ -58,13 +61,12 @@ impl Core {
     // ANCHOR: timeout
     /// How long the selector may sleep. `None` is for ever.
     #[inline(always)]
-    fn timeout(&self) -> Option<Duration> {
+    fn timeout(&self, now: Nanos) -> Option<Duration> {
         if self.has_work() {
             return Some(Duration::ZERO);
         }
-        let (deadline, clock) = (self.timers.wake_at()?, &self.timers.clock);
-        let left = if clock.stands_still() { 0 } else { deadline.saturating_sub(clock.now()) };
-        Some(Duration::from_nanos(left))
+        let left = self.timers.wake_at()?.saturating_sub(now);
+        Some(Duration::from_nanos(if self.timers.clock.stands_still() { 0 } else { left }))
     }
     // ANCHOR_END: timeout
 
@@ -77,7 +79,7 @@ impl Core {
                 if self.spin(limit.min(timeout.unwrap_or(limit))) {
                     return true;
                 }
-                timeout = self.timeout();
+                timeout = self.timeout(self.timers.now_if_armed());
             }
             if !self.scheduler.inbox.may_sleep() {
                 timeout = Some(Duration::ZERO);

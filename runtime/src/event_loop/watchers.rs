@@ -1,5 +1,6 @@
 //! `add_reader` and `add_writer`: callbacks that run whenever a descriptor is ready.
 
+use std::future::poll_fn;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::panic::{self, AssertUnwindSafe, Location};
@@ -8,9 +9,9 @@ use std::task::Poll;
 
 use selectors::{Error, Events};
 
-use super::callbacks::Callback;
-use super::{EventLoop, LoopClosed};
+use super::{EventLoop, Handle, LoopClosed};
 use crate::reactor::Direction;
+use crate::scheduler::JobCell;
 
 impl EventLoop {
     /// Calls `callback` in every tick that finds `source` readable, until it is removed or panics.
@@ -87,7 +88,7 @@ impl EventLoop {
         }
         let (core, fd) = (&self.core, source.as_fd().as_raw_fd());
         let (event_loop, share) = (self.clone(), source.clone());
-        let job = Callback::new(Location::caller(), move |cx| {
+        let job = poll_fn(move |cx| {
             let _keeps_a_file_open = &share;
             let fired = event_loop.core.reactor.take_fired(fd, direction);
             if fired.is_none() {
@@ -98,7 +99,8 @@ impl EventLoop {
             }
             Poll::Pending
         });
-        let (handle, waker) = job.start_asleep(&core.scheduler);
+        let cell = JobCell::start_asleep(&core.scheduler, Location::caller(), |_| job);
+        let (waker, handle) = (cell.alarm(), Handle::new(cell));
         let displaced = core.watchers.borrow_mut().insert((fd, direction), handle);
         let watched = core.reactor.watch(source, direction, waker.clone());
         displaced.into_iter().for_each(|handle| handle.cancel());
@@ -117,7 +119,7 @@ impl EventLoop {
     fn call_watcher(&self, fd: RawFd, direction: Direction, callback: &mut dyn FnMut()) {
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(callback)) {
             let installed = self.core.watchers.borrow().get(&(fd, direction)).cloned();
-            if installed.is_some_and(|handle| handle.is_running(&self.core.scheduler)) {
+            if installed.is_some_and(|handle| handle.is_running()) {
                 self.unwatch(fd, direction);
             }
             panic::resume_unwind(payload);

@@ -8,9 +8,6 @@ use std::cell::Cell;
 
 use selectors::Wakeup;
 
-/// The moment up to which everything has been heard, when nothing is left over.
-pub(crate) const CAUGHT_UP: u64 = u64::MAX;
-
 #[derive(Default)]
 pub(super) struct Backlog {
     /// When the marker was last listed, or zero if it has yet to be. `None` with no backlog.
@@ -20,9 +17,8 @@ pub(super) struct Backlog {
 impl Backlog {
     /// After a batch that left nothing out.
     #[inline]
-    pub(super) fn clear(&self) -> u64 {
+    pub(super) fn clear(&self) {
         self.lap_began.set(None);
-        CAUGHT_UP
     }
 
     /// After a full batch. Returns a moment before which no event is unheard.

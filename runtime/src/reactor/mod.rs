@@ -19,7 +19,6 @@ use std::time::Duration;
 use selectors::{Backend, EVENT_READ, Error, Events, Ready, SelectorKey, Wakeup};
 
 use self::backlog::Backlog;
-pub(crate) use self::backlog::CAUGHT_UP;
 pub(crate) use self::side::{Direction, WaiterId};
 use self::side::{Sides, Watcher};
 use crate::current::{self, Current, Entered};
@@ -201,8 +200,12 @@ impl Reactor {
     pub(crate) fn wait_if_drained(&self, fd: RawFd, id: WaiterId, waker: &Waker) -> bool {
         let mut selector = self.selector.borrow_mut();
         let Some(sides) = selector.data_mut(fd).filter(|sides| sides.drained) else { return false };
-        let _displaced = sides.side(Direction::Read).join(id, waker.clone());
+        let side = sides.side(Direction::Read);
+        let (_displaced, is_overcrowded) = (side.join(id, waker.clone()), side.is_overcrowded());
         drop(selector);
+        if is_overcrowded {
+            self.thin_out(fd, Direction::Read);
+        }
         true
     }
 
@@ -232,10 +235,10 @@ impl Reactor {
     }
 
     // ANCHOR: dispatch
-    /// Adds to `woken` everyone who waits for what the last `select` found. Returns a moment, on
-    /// the clock of `now`, before which no event is left unheard.
+    /// Adds to `woken` everyone who waits for what the last `select` found. Given a moment
+    /// before that `select`, returns one before which no event is left unheard.
     #[inline]
-    pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>, now: impl FnOnce() -> u64) -> u64 {
+    pub(crate) fn dispatch(&self, woken: &mut Vec<Waker>, now: u64) -> u64 {
         let wakeup = self.wakeup.as_fd().as_raw_fd();
         let is_full = self.ready.borrow().len() == MOST_EVENTS_PER_TICK;
         loop {
@@ -252,10 +255,10 @@ impl Reactor {
             }
         }
         if is_full {
-            self.backlog.advance(&self.wakeup, self.reset_wakeup(), now())
-        } else {
-            self.backlog.clear()
+            return self.backlog.advance(&self.wakeup, self.reset_wakeup(), now);
         }
+        self.backlog.clear();
+        now
     }
     // ANCHOR_END: dispatch
 

@@ -2,19 +2,18 @@
 //! asleep, and the loop never falls asleep on a message.
 
 use std::mem;
-use std::panic::Location;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use selectors::Wakeup;
 
-use super::slots::Bell;
-
-pub(crate) type Call = Box<dyn FnOnce() + Send>;
+use super::Scheduler;
+use super::address::Bell;
 
 pub(crate) enum Message {
     Wake(Bell),
-    Call(Call, &'static Location<'static>),
+    /// Starts a job, and runs no user code.
+    Start(Box<dyn FnOnce(&Scheduler) + Send>),
 }
 
 const AWAKE: u8 = 0;

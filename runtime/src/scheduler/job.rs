@@ -1,20 +1,19 @@
-//! What the scheduler runs.
+//! What the scheduler runs, as the scheduler and the handles see it.
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::fmt;
-use std::panic::{self, AssertUnwindSafe, Location};
+use std::panic::Location;
+use std::rc::Rc;
+use std::task::{Context, Poll};
 
-use super::waker::Address;
-use crate::exception::{self, Exception};
+use crate::exception::Exception;
 
-/// A task or a callback. Neither `run` nor `cancel` unwinds: a job deals with its own panics.
+/// A task or a callback. Neither `poll` nor `cancel` unwinds: a job deals with its own panics.
 /// Dropping one that has finished runs no user code.
 pub(crate) trait Job: Any {
-    /// Takes one step, perhaps after being woken for nothing. A job that has no address yet takes
-    /// `loan` as its own. Returns how the turn ended, and the address.
-    fn run(&self, loan: Address) -> (Turn, Address);
+    /// Takes one turn, perhaps after being woken for nothing.
+    fn poll(&self, cx: &mut Context<'_>) -> Poll<()>;
 
     /// Drops whatever of the user's the job still holds: now or, if it is running, when its turn
     /// ends. It then wakes itself, so that its next turn can be its last.
@@ -23,35 +22,23 @@ pub(crate) trait Job: Any {
     /// `None` once it has finished or been cancelled.
     fn kind(&self) -> Option<Kind>;
 
+    fn is_running(&self) -> bool;
+
     fn origin(&self) -> Origin;
 }
 
-/// How a turn ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Turn {
-    Waits,
-    WokeItself,
-    Done,
-    /// The job only stands in for the future given to `block_on`, which is to be polled now.
-    ForMain,
+/// A job as the owner of its result sees it.
+pub(crate) trait Join<T> {
+    /// Resumes the job's panic, if it ended in one.
+    fn poll_join(&self, cx: &mut Context<'_>) -> Poll<T>;
+    fn is_finished(&self) -> bool;
+    fn detach(&self, check: Check<T>);
+    fn abandon(self: Rc<Self>);
+    fn set_name(&self, name: Cow<'static, str>);
 }
 
-/// How a job deals with the panics that have nobody to go to.
-pub(crate) trait JobExt: Job {
-    /// Runs user code. `None` if it panicked.
-    #[inline]
-    fn contain<R>(&self, code: impl FnOnce() -> R) -> Option<R> {
-        panic::catch_unwind(AssertUnwindSafe(code)).map_err(|cause| self.report_panic(cause)).ok()
-    }
-
-    #[cold]
-    fn report_panic(&self, payload: Box<dyn Any + Send>) {
-        let origin = self.origin();
-        exception::report(Exception::from_panic(&origin, payload).at(origin.location));
-    }
-}
-
-impl<J: Job> JobExt for J {}
+/// Finds the failure, if any, in the output of a detached job.
+pub(crate) type Check<T> = fn(T, &dyn Job) -> Option<Exception>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -75,33 +62,5 @@ impl fmt::Display for Origin {
             Some(name) => write!(f, "the {} {name:?} from {}", self.noun, self.location),
             None => write!(f, "the {} from {}", self.noun, self.location),
         }
-    }
-}
-
-/// Keeps the place of the future given to `block_on`, which lives on its caller's stack.
-pub(crate) struct StandIn {
-    address: Cell<Address>,
-    location: &'static Location<'static>,
-}
-
-impl StandIn {
-    pub(crate) fn new(location: &'static Location<'static>) -> Self {
-        Self { address: Cell::new(Address::NOWHERE), location }
-    }
-}
-
-impl Job for StandIn {
-    fn run(&self, loan: Address) -> (Turn, Address) {
-        (Turn::ForMain, Address::settle(&self.address, loan))
-    }
-
-    fn cancel(&self) {}
-
-    fn kind(&self) -> Option<Kind> {
-        None
-    }
-
-    fn origin(&self) -> Origin {
-        Origin { noun: "future given to block_on", name: None, location: self.location }
     }
 }

@@ -1,9 +1,12 @@
-//! Runs tasks and callbacks in the order in which they were woken. [`Scheduler::run`] is the one
-//! place where they run, and it holds no borrow while they do.
+//! Runs tasks and callbacks in the order in which they were woken. [`Scheduler::take_turn`] is the
+//! one place where they run, and it holds no borrow while they do.
 
+mod address;
+mod cell;
 mod directory;
 mod inbox;
 mod job;
+mod nesting;
 mod slots;
 mod waker;
 
@@ -17,11 +20,12 @@ use std::time::{Duration, Instant};
 
 use selectors::Wakeup;
 
-pub(crate) use self::directory::LoopId;
-pub(crate) use self::inbox::{Call, Inbox, Message};
-pub(crate) use self::job::{Job, JobExt, Kind, Origin, StandIn, Turn};
-use self::slots::{Bell, Slots};
-pub(crate) use self::waker::Address;
+use self::address::{Address, Bell, LoopId};
+pub(crate) use self::cell::JobCell;
+pub(crate) use self::inbox::{Inbox, Message};
+pub(crate) use self::job::{Job, Join, Kind, Origin};
+use self::slots::Slots;
+use self::waker::Running;
 use crate::budget;
 use crate::current::{self, Current, Entered};
 use crate::exception::{self, Exception};
@@ -32,13 +36,15 @@ thread_local!(static CURRENT: Current<Scheduler> = const { Current::none() });
 pub(crate) type PollMain<'a> = &'a mut dyn FnMut(&mut Context<'_>) -> Poll<()>;
 
 pub(crate) struct Scheduler {
-    pub(crate) id: LoopId,
+    id: LoopId,
     slots: RefCell<Slots>,
     /// Each cleanup task holds a share.
     pub(crate) cleanups: Rc<()>,
     pub(crate) inbox: Arc<Inbox>,
     /// In debug mode, the longest turn that is not reported.
     slow: Option<Duration>,
+    /// Where `block_on` was last called.
+    main: Cell<&'static Location<'static>>,
     turns: Cell<u64>,
 }
 
@@ -46,8 +52,8 @@ impl Scheduler {
     pub(crate) fn new(wakeup: Arc<Wakeup>, slow: Option<Duration>) -> io::Result<Self> {
         let inbox = Arc::new(Inbox::new(wakeup));
         let id = directory::add(inbox.clone())?;
-        let slots = RefCell::new(Slots::new());
-        Ok(Self { id, slots, cleanups: Rc::new(()), inbox, slow, turns: Cell::new(0) })
+        let (slots, main) = (RefCell::default(), Cell::new(Location::caller()));
+        Ok(Self { id, slots, cleanups: Rc::new(()), inbox, slow, main, turns: Cell::new(0) })
     }
 
     #[inline]
@@ -59,21 +65,12 @@ impl Scheduler {
         current::enter(&CURRENT, self)
     }
 
-    /// Adds a job at the back of the queue. `make` is offered a finished job to move into, and
-    /// must run no user code.
-    #[inline]
-    pub(crate) fn start<J: Job>(&self, make: impl FnOnce(Option<Rc<dyn Job>>) -> Rc<J>) -> Rc<J> {
+    /// Queues a turn for the future given to `block_on`.
+    pub(crate) fn start_main(&self, location: &'static Location<'static>) {
+        self.main.set(location);
         let mut slots = self.slots.borrow_mut();
-        let job = make(slots.take_shell());
-        slots.push(job.clone());
-        job
-    }
-
-    /// Adds a job that first runs when the address that this returns is woken, and no sooner.
-    pub(crate) fn start_asleep(&self, job: Rc<dyn Job>) -> Address {
-        let mut slots = self.slots.borrow_mut();
-        slots.take_shell();
-        Address::new(self.id, slots.insert_asleep(job))
+        let index = slots.claim();
+        slots.enqueue(index);
     }
 
     #[inline]
@@ -81,49 +78,80 @@ impl Scheduler {
         self.slots.borrow_mut().ring(bell);
     }
 
-    // ANCHOR: run
     /// Gives at most `limit` jobs a turn each.
+    #[inline]
     pub(crate) fn run(&self, limit: usize, main: PollMain<'_>) {
+        match self.slow {
+            None => self.take_turns(limit, main),
+            Some(slow) => (0..limit).for_each(|_| self.take_timed_turn(slow, main)),
+        }
+    }
+
+    // ANCHOR: run
+    fn take_turns(&self, limit: usize, main: PollMain<'_>) {
+        let running = Running::enter();
         for _ in 0..limit {
-            let mut slots = self.slots.borrow_mut();
-            let Some(job) = slots.head().cloned() else { break };
-            let loan = Address::new(self.id, slots.loan());
-            drop(slots);
-
-            let began = self.slow.map(|_| Instant::now());
-            self.turns.set(self.turns.get() + 1);
-            budget::refill();
-            let (mut turn, address) = job.run(loan);
-            if turn == Turn::ForMain {
-                turn = address.take_turn(&mut *main);
-            }
-            self.slots.borrow_mut().end_turn(turn, address.bell());
-
-            // Only now can the exception handler wake the job that it is told about.
-            if let Some(began) = began {
-                self.report_if_slow(&*job, began.elapsed());
+            let Some((index, job)) = self.slots.borrow_mut().dequeue() else { break };
+            let Some(job) = job else {
+                self.take_main_turn(&running, index, main);
+                continue;
+            };
+            if self.take_turn(&running, index, |cx| job.poll(cx)).is_ready() {
+                self.slots.borrow_mut().retire(index, &*job);
             }
         }
     }
+
+    #[inline(always)]
+    fn take_turn(
+        &self,
+        running: &Running,
+        index: u32,
+        poll: impl FnOnce(&mut Context<'_>) -> Poll<()>,
+    ) -> Poll<()> {
+        self.turns.set(self.turns.get() + 1);
+        budget::refill();
+        let step = running.poll(Address::new(self.id, index), poll);
+        match step {
+            Poll::Pending if running.woke_itself() => self.slots.borrow_mut().enqueue(index),
+            Poll::Pending => self.slots.borrow_mut().put_asleep(index),
+            Poll::Ready(()) => {}
+        }
+        step
+    }
     // ANCHOR_END: run
 
+    #[inline(never)]
+    fn take_main_turn(&self, running: &Running, index: u32, main: PollMain<'_>) {
+        if self.take_turn(running, index, main).is_ready() {
+            self.slots.borrow_mut().release(index);
+        }
+    }
+
     #[cold]
-    fn report_if_slow(&self, job: &dyn Job, took: Duration) {
-        if self.slow.is_some_and(|slow| took > slow) {
-            let origin = job.origin();
+    fn take_timed_turn(&self, slow: Duration, main: PollMain<'_>) {
+        if self.queued() == 0 {
+            return;
+        }
+        let (job, began) = (self.slots.borrow().head(), Instant::now());
+        self.take_turns(1, main);
+        let took = began.elapsed();
+        if took > slow {
+            let (noun, location) = ("future given to block_on", self.main.get());
+            let origin = job.map_or(Origin { noun, name: None, location }, |job| job.origin());
             let complaint = format_args!("held the loop for {took:.1?}");
             exception::report(Exception::new(&origin, complaint).at(origin.location));
         }
     }
 
-    /// Queues what other threads have woken, and passes on what they want called.
+    /// Queues what other threads have woken, and starts what they have sent.
     #[inline]
-    pub(crate) fn read_inbox(&self, mut call_soon: impl FnMut(Call, &'static Location<'static>)) {
+    pub(crate) fn read_inbox(&self) {
         let Some(messages) = self.inbox.collect() else { return };
         for message in messages {
             match message {
                 Message::Wake(bell) => self.ring(bell),
-                Message::Call(call, location) => call_soon(call, location),
+                Message::Start(start) => start(self),
             }
         }
     }
@@ -131,11 +159,6 @@ impl Scheduler {
     #[inline]
     pub(crate) fn queued(&self) -> usize {
         self.slots.borrow().queued()
-    }
-
-    /// During a turn, the job that is taking it.
-    pub(crate) fn running(&self) -> Option<Rc<dyn Job>> {
-        self.slots.borrow().head().cloned()
     }
 
     pub(crate) fn turns(&self) -> u64 {

@@ -6,19 +6,10 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+use std::task::{Context, RawWaker, RawWakerVTable, Waker};
 
-use super::Scheduler;
-use super::directory::{self, LoopId};
-use super::job::Turn;
-use super::slots::Bell;
-
-/// The bell has the bits of a pointer that the loop leaves.
-pub(super) const LAST_BELL: usize = usize::MAX >> LoopId::BITS;
-
-/// Where a job can be woken: a waker's number.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Address(usize);
+use super::address::Address;
+use super::{Scheduler, directory};
 
 thread_local! {
     /// The job whose turn it is, until it wakes itself.
@@ -39,17 +30,16 @@ fn wake(number: *const ()) {
 
 impl Address {
     #[inline(never)]
-    pub(crate) fn wake(self) {
-        let (home, bell) = (LoopId::low_bits_of(self.0), self.bell());
+    pub(super) fn wake(self) {
+        let (home, bell) = (self.home(), self.bell());
         match Scheduler::current() {
             Some(here) if here.id == home => here.ring(bell),
-            _ if self == Self::NOWHERE => {}
             _ => directory::wake(home, bell),
         }
     }
 
     #[inline]
-    pub(crate) fn waker(self) -> Waker {
+    pub(super) fn waker(self) -> Waker {
         // SAFETY: the table's functions are safe ones that any thread may call with any number.
         // None of them treats it as a pointer.
         unsafe { Waker::new(ptr::without_provenance(self.0), &VTABLE) }
@@ -57,38 +47,36 @@ impl Address {
 }
 // ANCHOR_END: waker
 
-impl Address {
-    /// That of a job which has never waited.
-    pub(crate) const NOWHERE: Self = Self(0);
+/// The right to give turns, during which no other user code may run. It puts `RUNNING` back when
+/// it is dropped, because a task may close another loop, and so hold that loop's last turns.
+pub(super) struct Running {
+    outer: Address,
+}
 
+impl Running {
     #[inline]
-    pub(super) fn new(home: LoopId, bell: Bell) -> Self {
-        Self((bell.0 as usize) << LoopId::BITS | home.get())
+    pub(super) fn enter() -> Self {
+        Self { outer: RUNNING.get() }
     }
 
+    /// Polls with a context that wakes `address`.
     #[inline]
-    pub(super) fn bell(self) -> Bell {
-        Bell((self.0 >> LoopId::BITS) as u32)
+    pub(super) fn poll<T>(&self, address: Address, poll: impl FnOnce(&mut Context<'_>) -> T) -> T {
+        let waker = ManuallyDrop::new(address.waker()); // Dropping it would do nothing, slowly.
+        RUNNING.set(address);
+        poll(&mut Context::from_waker(&waker))
     }
 
-    /// A job's own address, which becomes `loan` if it had none.
+    /// Whether the job that was last polled woke itself meanwhile.
     #[inline]
-    pub(crate) fn settle(own: &Cell<Self>, loan: Self) -> Self {
-        own.update(|own| if own == Self::NOWHERE { loan } else { own });
-        own.get()
+    pub(super) fn woke_itself(&self) -> bool {
+        RUNNING.get() == Address::NOWHERE
     }
+}
 
-    /// Polls with a context that wakes this address.
+impl Drop for Running {
     #[inline]
-    pub(crate) fn take_turn(self, poll: impl FnOnce(&mut Context<'_>) -> Poll<()>) -> Turn {
-        let waker = ManuallyDrop::new(self.waker()); // Dropping it would do nothing, slowly.
-        // A turn may close another loop, and so hold that loop's last turns.
-        let outer = RUNNING.replace(self);
-        let step = poll(&mut Context::from_waker(&waker));
-        match (step, RUNNING.replace(outer)) {
-            (Poll::Ready(()), _) => Turn::Done,
-            (Poll::Pending, Self::NOWHERE) => Turn::WokeItself,
-            (Poll::Pending, _) => Turn::Waits,
-        }
+    fn drop(&mut self) {
+        RUNNING.set(self.outer);
     }
 }

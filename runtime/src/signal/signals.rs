@@ -60,8 +60,7 @@ impl Signals {
         poll_fn(|cx| self.poll_recv(cx)).await
     }
 
-    /// Takes the next signal, or has the task of `cx` woken when there is one.
-    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Signal> {
+    fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Signal> {
         self.waiter.wait(cx.waker());
         if self.listeners.iter().any(Listener::is_pending) {
             ready!(poll_budget(cx));

@@ -1,26 +1,30 @@
 //! Every message to every subscriber, through one bounded buffer.
 //!
-//! A message is overwritten only if all who have not read it are marked as behind. A subscriber is
-//! marked only after the senders have waited their patience out for it.
+//! Each message counts who has yet to read it, so the senders never look at the subscribers. It is
+//! overwritten only if all of those are *behind*: the senders have waited their patience out for
+//! them, and they have not caught up since. The others are *in step*.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::VecDeque;
-use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
+use std::{fmt, mem};
 
 use futures::Stream;
-use slab::Slab;
 
+use super::Lock;
 use super::error::Lagged;
 use super::wait_list::{Place, WaitList};
-use super::{Event, Lock};
+use crate::burst::shrink_if_sparse;
 use crate::{poll_budget, time};
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(1);
+/// The patience is used up in this many waits, and one that ends late still counts as one. So time
+/// in which the loop did not run is not held against a subscriber.
+const WAITS: u32 = 16;
 
 /// Makes a broadcast that buffers up to `capacity` messages. Each [`Subscriber`] gets a clone of
 /// every message sent after it subscribed.
@@ -28,7 +32,8 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(1);
 /// A burst loses nothing: when the buffer is full, senders wait until the subscribers have read
 /// half of it. Nor can a stalled subscriber stop the rest: one that takes more than the
 /// [patience](Broadcaster::with_patience) of a second over that half is not waited for again until
-/// it has caught up, and gets [`Lagged`] in place of what it missed.
+/// it has caught up, and gets [`Lagged`] in place of what it missed. A stop of the whole loop,
+/// however long, uses up only a sixteenth of the patience.
 ///
 /// # Panics
 ///
@@ -36,12 +41,12 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(1);
 #[track_caller]
 pub fn broadcast<T: Clone>(capacity: usize) -> Broadcaster<T> {
     assert!(capacity > 0, "a broadcast needs a capacity of at least 1");
-    let capacity = capacity as u64;
     let state = State {
         buffer: VecDeque::new(),
         first: 0,
-        limit: capacity,
-        cursors: Slab::new(),
+        subscribers: 0,
+        in_step: 0,
+        left_behind: 0,
         pause: None,
     };
     Broadcaster(Rc::new(Shared {
@@ -50,52 +55,57 @@ pub fn broadcast<T: Clone>(capacity: usize) -> Broadcaster<T> {
         patience: Cell::new(DEFAULT_PATIENCE),
         senders: Cell::new(1),
         turn: Lock::new(()),
-        caught_up: Event::new(),
+        caught_up: WaitList::default(),
         readers: WaitList::default(),
     }))
 }
 
 struct Shared<T> {
     state: RefCell<State<T>>,
-    capacity: u64,
+    capacity: usize,
     patience: Cell<Duration>,
     senders: Cell<usize>,
     /// Keeps senders in order during a pause.
     turn: Lock,
-    /// Set when nobody holds the pause up any more.
-    caught_up: Event,
+    /// The sender whose turn it is, until nobody holds the pause up any more.
+    caught_up: WaitList,
     readers: WaitList,
 }
 
 /// Messages are numbered from zero.
 struct State<T> {
-    /// Each message, with how many subscribers have yet to read it.
-    buffer: VecDeque<(T, usize)>,
+    buffer: VecDeque<Entry<T>>,
     /// The number of the message at the front of `buffer`.
     first: u64,
-    /// The number of the first message that must not be sent without a look at the cursors.
-    limit: u64,
-    cursors: Slab<Cursor>,
+    subscribers: usize,
+    in_step: usize,
+    /// The goal of the last pause. Whoever has not reached it is behind.
+    left_behind: u64,
     pause: Option<Pause>,
 }
 
-struct Cursor {
-    next: u64,
-    behind: bool,
+struct Entry<T> {
+    message: T,
+    /// How many subscribers have yet to read it, and how many of those are in step.
+    unread: usize,
+    awaited: usize,
 }
 
-/// A wait for every cursor to reach `goal`. It outlasts a cancelled send, or senders with short
-/// timeouts would start their patience afresh for ever.
+impl<T> Entry<T> {
+    fn count_read(&mut self, is_in_step: bool) {
+        self.unread -= 1;
+        self.awaited -= usize::from(is_in_step);
+    }
+}
+
+/// A wait for all who are in step to read up to `goal`. It outlasts a cancelled send, or senders
+/// with short timeouts would start their patience afresh for ever.
+#[derive(Clone, Copy)]
 struct Pause {
     goal: u64,
+    /// When the current wait began.
     since: Instant,
-    stragglers: usize,
-}
-
-impl Cursor {
-    fn holds_up(&self, goal: u64) -> bool {
-        !self.behind && self.next < goal
-    }
+    waits_left: u32,
 }
 
 impl<T> State<T> {
@@ -103,65 +113,57 @@ impl<T> State<T> {
         self.first + self.buffer.len() as u64
     }
 
-    fn has_read_all(&self, key: usize) -> bool {
-        self.cursors[key].next == self.end()
-    }
-
-    /// Whether one more message would overwrite nothing that is waited for.
-    fn has_room(&mut self, capacity: u64) -> bool {
-        let end = self.end();
-        if end == self.limit && self.pause.is_none() {
-            let in_step = self.cursors.iter().filter(|(_, cursor)| !cursor.behind);
-            let slowest = in_step.map(|(_, cursor)| cursor.next).min().unwrap_or(end);
-            self.limit = slowest.saturating_add(capacity);
-        }
-        end < self.limit
+    /// How many subscribers are in step and have not read up to `goal`.
+    fn stragglers(&self, goal: u64) -> usize {
+        goal.checked_sub(self.first + 1).map_or(0, |last| self.buffer[last as usize].awaited)
     }
 
     fn pop_front(&mut self) -> Option<T> {
-        let (message, _) = self.buffer.pop_front()?;
+        let entry = self.buffer.pop_front()?;
         self.first += 1;
-        Some(message)
+        shrink_if_sparse(&mut self.buffer);
+        Some(entry.message)
     }
 
-    /// Moves a cursor forward. Returns whether the senders were waiting for just that.
-    fn advance(&mut self, key: usize, next: u64) -> bool {
-        let cursor = &mut self.cursors[key];
-        let pause = self.pause.as_mut().filter(|p| cursor.holds_up(p.goal) && next >= p.goal);
-        cursor.next = next;
-        pause.is_some_and(|pause| {
-            pause.stragglers -= 1;
-            pause.stragglers == 0
-        })
+    /// Ends a pause. Whoever has not reached `goal` is not waited for any more.
+    fn resume(&mut self, goal: u64) {
+        let stragglers = self.stragglers(goal);
+        for entry in &mut self.buffer {
+            entry.awaited = entry.awaited.saturating_sub(stragglers);
+        }
+        self.in_step -= stragglers;
+        (self.left_behind, self.pause) = (goal, None);
     }
 }
 
 impl<T> Shared<T> {
-    /// Waits until half of the buffer may be overwritten.
-    async fn make_room(&self) {
-        let goal = self.state.borrow().end() - self.capacity / 2;
-        if let Some(since) = self.pause_until(goal) {
-            let left = self.patience.get().saturating_sub(time::now() - since);
-            // Whoever has not made it when the patience runs out is marked below.
-            let _ = time::timeout(left, self.caught_up.wait()).await;
-        }
-        let mut state = self.state.borrow_mut();
-        for (_, cursor) in &mut state.cursors {
-            cursor.behind |= cursor.next < goal;
-        }
-        state.pause = None;
-        state.limit = goal.saturating_add(self.capacity);
+    /// Whether one more message can be sent without a pause.
+    fn has_room(&self) -> bool {
+        let State { buffer, pause, .. } = &*self.state.borrow();
+        pause.is_none() && (buffer.len() < self.capacity || buffer[0].awaited == 0)
     }
 
-    /// Starts a pause, unless one is on or none is needed. Returns when it began.
-    fn pause_until(&self, goal: u64) -> Option<Instant> {
-        let mut state = self.state.borrow_mut();
-        let stragglers = state.cursors.iter().filter(|(_, cursor)| cursor.holds_up(goal)).count();
-        if stragglers == 0 {
-            return None;
+    /// Waits until half of the buffer may be overwritten.
+    async fn make_room(&self) {
+        let goal = self.state.borrow().end() - self.capacity as u64 / 2;
+        let new = Pause { goal, since: time::now(), waits_left: WAITS };
+        let mut pause = self.state.borrow().pause.unwrap_or(new);
+        while pause.waits_left > 0 && self.state.borrow().stragglers(goal) > 0 {
+            self.state.borrow_mut().pause = Some(pause);
+            let left = (self.patience.get() / WAITS).saturating_sub(time::now() - pause.since);
+            let _ = time::timeout(left, self.caught_up.waiter()).await;
+            pause = Pause { goal, since: time::now(), waits_left: pause.waits_left - 1 };
         }
-        self.caught_up.clear();
-        Some(state.pause.get_or_insert(Pause { goal, since: time::now(), stragglers }).since)
+        self.state.borrow_mut().resume(goal);
+    }
+
+    /// Lets go of `state`, and wakes the sender if its pause is over.
+    #[inline]
+    fn report_progress(&self, state: RefMut<'_, State<T>>) {
+        if state.pause.is_some_and(|pause| state.stragglers(pause.goal) == 0) {
+            drop(state);
+            self.caught_up.wake_all();
+        }
     }
 }
 
@@ -182,18 +184,21 @@ impl<T> Broadcaster<T> {
     /// cancelled, the message has been sent to none of them.
     pub async fn send(&self, message: T) -> usize {
         let shared = &*self.0;
-        let _turn = shared.turn.lock().await;
-        if !shared.state.borrow_mut().has_room(shared.capacity) {
-            shared.make_room().await;
+        poll_fn(poll_budget).await;
+        if shared.turn.is_locked() || !shared.has_room() {
+            let _turn = shared.turn.lock().await;
+            if !shared.has_room() {
+                shared.make_room().await;
+            }
         }
         let mut state = shared.state.borrow_mut();
-        let subscribers = state.cursors.len();
+        let (subscribers, awaited) = (state.subscribers, state.in_step);
         if subscribers == 0 {
             return 0;
         }
-        let is_full = state.buffer.len() as u64 == shared.capacity;
+        let is_full = state.buffer.len() == shared.capacity;
         let _overwritten = if is_full { state.pop_front() } else { None };
-        state.buffer.push_back((message, subscribers));
+        state.buffer.push_back(Entry { message, unread: subscribers, awaited });
         drop(state);
         shared.readers.wake_all();
         subscribers
@@ -202,14 +207,15 @@ impl<T> Broadcaster<T> {
     /// Subscribes to the messages that are sent from now on.
     pub fn subscribe(&self) -> Subscriber<T> {
         let mut state = self.0.state.borrow_mut();
-        let cursor = Cursor { next: state.end(), behind: false };
-        let key = state.cursors.insert(cursor);
-        Subscriber { shared: self.0.clone(), key, place: Place::default() }
+        state.subscribers += 1;
+        state.in_step += 1;
+        let (next, place) = (state.end(), Place::default());
+        Subscriber { shared: self.0.clone(), next, is_catching_up: false, place }
     }
 
     /// How many subscribers there are.
     pub fn subscribers(&self) -> usize {
-        self.0.state.borrow().cursors.len()
+        self.0.state.borrow().subscribers
     }
 }
 
@@ -238,21 +244,30 @@ impl<T> fmt::Debug for Broadcaster<T> {
 /// A receiving end of a [`broadcast`], and a [`Stream`] of what [`recv`](Self::recv) gives.
 pub struct Subscriber<T> {
     shared: Rc<Shared<T>>,
-    key: usize,
+    /// The number of the message to read next.
+    next: u64,
+    /// Whether it was behind at its last read, and still had more to read.
+    is_catching_up: bool,
     place: Place,
+}
+
+impl<T> Subscriber<T> {
+    fn is_in_step(&self, state: &State<T>) -> bool {
+        !self.is_catching_up && self.next >= state.left_behind
+    }
 }
 
 impl<T: Clone> Subscriber<T> {
     /// Waits for the next message. Gives `None` once the broadcast has ended and all are read.
     ///
     /// After [`Lagged`] it goes on from the oldest message that is still there. Cancel-safe.
-    pub async fn recv(&mut self) -> Option<Result<T, Lagged>> {
-        poll_fn(|cx| self.poll_recv(cx)).await
+    pub fn recv(&mut self) -> impl Future<Output = Option<Result<T, Lagged>>> {
+        poll_fn(|cx| self.poll_recv(cx))
     }
 
     fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, Lagged>>> {
         let shared = &*self.shared;
-        while shared.state.borrow().has_read_all(self.key) {
+        while self.next == shared.state.borrow().end() {
             if shared.senders.get() == 0 {
                 return poll_budget(cx).map(|()| None);
             }
@@ -262,30 +277,28 @@ impl<T: Clone> Subscriber<T> {
         Poll::Ready(Some(self.take()))
     }
 
-    fn take(&self) -> Result<T, Lagged> {
+    fn take(&mut self) -> Result<T, Lagged> {
         let mut state = self.shared.state.borrow_mut();
-        let (first, next) = (state.first, state.cursors[self.key].next);
-        if next < first {
-            state.cursors[self.key].next = first;
-            return Err(Lagged(first - next));
-        }
-        let message = match &mut state.buffer[(next - first) as usize] {
-            // Subscribers read in order, so the last reader of a message finds it at the front.
-            (_, 1) => state.pop_front().expect("the message is in the buffer"),
-            (message, unread) => {
-                let message = message.clone();
-                *unread -= 1;
-                message
-            }
+        let is_in_step = self.is_in_step(&state);
+        self.is_catching_up = !is_in_step;
+        let Some(index) = self.next.checked_sub(state.first) else {
+            return Err(Lagged(state.first - mem::replace(&mut self.next, state.first)));
         };
-        let was_awaited = state.advance(self.key, next + 1);
-        if state.has_read_all(self.key) {
-            state.cursors[self.key].behind = false;
+        let entry = &mut state.buffer[index as usize];
+        let message = if entry.unread == 1 {
+            // Subscribers read in order, so the last reader of a message finds it at the front.
+            state.pop_front().expect("the message is in the buffer")
+        } else {
+            let message = entry.message.clone();
+            entry.count_read(is_in_step);
+            message
+        };
+        self.next += 1;
+        if self.is_catching_up && self.next == state.end() {
+            self.is_catching_up = false;
+            state.in_step += 1;
         }
-        if was_awaited {
-            drop(state);
-            self.shared.caught_up.set();
-        }
+        self.shared.report_progress(state);
         Ok(message)
     }
 }
@@ -302,16 +315,14 @@ impl<T> Drop for Subscriber<T> {
     fn drop(&mut self) {
         self.shared.readers.leave(&mut self.place);
         let mut state = self.shared.state.borrow_mut();
-        let read = state.cursors[self.key].next.saturating_sub(state.first) as usize;
-        state.buffer.range_mut(read..).for_each(|(_, unread)| *unread -= 1);
-        let was_awaited = state.advance(self.key, u64::MAX);
-        state.cursors.remove(self.key);
-        let unwanted = state.buffer.iter().take_while(|(_, unread)| *unread == 0).count();
+        let is_in_step = self.is_in_step(&state);
+        state.subscribers -= 1;
+        state.in_step -= usize::from(is_in_step);
+        let read = self.next.saturating_sub(state.first) as usize;
+        state.buffer.range_mut(read..).for_each(|entry| entry.count_read(is_in_step));
+        let unwanted = state.buffer.iter().take_while(|entry| entry.unread == 0).count();
         let _unwanted: Vec<T> = (0..unwanted).filter_map(|_| state.pop_front()).collect();
-        drop(state);
-        if was_awaited {
-            self.shared.caught_up.set();
-        }
+        self.shared.report_progress(state);
     }
 }
 

@@ -16,10 +16,8 @@ use futures::{FutureExt, Stream};
 use super::error::{SendError, TryRecvError, TrySendError};
 use super::permits::{Permits, Take, UNLIMITED};
 use super::wait_list::{Place, WaitList};
+use crate::burst::shrink_if_sparse;
 use crate::poll_budget;
-
-/// A deque that has grown past this many messages gives its memory back once it is empty.
-const KEPT_MESSAGES: usize = 4096;
 
 /// Makes a channel that holds up to `capacity` messages. Both ends can be cloned, and each message
 /// goes to one receiver.
@@ -81,9 +79,7 @@ impl<T> Shared<T> {
     fn pop(&self) -> Option<T> {
         let mut queue = self.queue.borrow_mut();
         let message = queue.pop_front()?;
-        if queue.capacity() > KEPT_MESSAGES && queue.is_empty() {
-            queue.shrink_to(KEPT_MESSAGES);
-        }
+        shrink_if_sparse(&mut queue);
         drop(queue);
         self.room.give(1);
         self.end_if_drained();

@@ -42,6 +42,7 @@ impl Event {
     }
 
     /// Waits until the flag is set. The future borrows nothing. Cancel-safe.
+    #[inline]
     pub fn wait(&self) -> EventWait {
         EventWait { event: self.0.clone(), place: Place::default() }
     }
@@ -63,6 +64,7 @@ pub struct EventWait {
 impl Future for EventWait {
     type Output = ();
 
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let Self { event, place } = &mut *self;
         if event.is_set.get() && !place.is_taken() {
@@ -73,6 +75,7 @@ impl Future for EventWait {
 }
 
 impl Drop for EventWait {
+    #[inline]
     fn drop(&mut self) {
         self.event.waiters.leave(&mut self.place);
     }

@@ -3,16 +3,22 @@
 
 use std::cell::{RefCell, RefMut};
 use std::fmt;
+use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use super::permits::Permits;
+use futures::FutureExt;
+
+use super::permits::{Permits, Take};
 
 /// A fair lock around a value. Clones share both.
 ///
 /// It is needed only to keep other tasks out *across an await*; between awaits a `RefCell` is
-/// enough. A panic releases it. As in asyncio it is not reentrant: a task that waits for a lock
-/// that it holds itself waits until it is cancelled.
+/// enough. A panic releases it.
+///
+/// As in asyncio it is not reentrant: code that waits for it while holding its guard waits until it
+/// is cancelled. The lock cannot refuse that, because it looks just like two branches of one task's
+/// `join!` taking turns. So give a function that needs the value a `&mut T`, and not the lock.
 pub struct Lock<T = ()>(Rc<Shared<T>>);
 
 struct Shared<T> {
@@ -29,9 +35,9 @@ impl<T> Lock<T> {
     /// Waits for the lock, which is held until the guard is dropped.
     ///
     /// Cancel-safe: only the place in the queue is lost.
-    pub async fn lock(&self) -> LockGuard<'_, T> {
-        self.0.turn.take().await;
-        self.guard()
+    pub fn lock(&self) -> impl Future<Output = LockGuard<'_, T>> {
+        let mut turn = self.turn();
+        poll_fn(move |cx| turn.poll_unpin(cx).map(|()| self.guard()))
     }
 
     /// Takes the lock if it is free. It never overtakes a waiter.
@@ -44,7 +50,12 @@ impl<T> Lock<T> {
         self.0.turn.free() == 0
     }
 
-    fn guard(&self) -> LockGuard<'_, T> {
+    /// Waits for the single permit, which the caller must then make into a [`guard`](Self::guard).
+    pub(super) fn turn(&self) -> Take<'_> {
+        self.0.turn.take()
+    }
+
+    pub(super) fn guard(&self) -> LockGuard<'_, T> {
         LockGuard { value: self.0.value.borrow_mut(), turn: Turn(self) }
     }
 }
@@ -84,8 +95,8 @@ impl<T> Drop for Turn<'_, T> {
 }
 
 impl<'a, T> LockGuard<'a, T> {
-    /// Unlocks, and returns the lock so that it can be taken again.
-    pub(super) fn unlock(guard: Self) -> &'a Lock<T> {
+    /// The lock, so that it can be taken again.
+    pub(super) fn lock(guard: &Self) -> &'a Lock<T> {
         guard.turn.0
     }
 }

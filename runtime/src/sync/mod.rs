@@ -1,6 +1,6 @@
 //! Channels, locks and signals between the tasks of one loop.
 //!
-//! Every type here is a cheap handle: clone it and move the clone into a task. All stay on their
+//! Each of them is a cheap handle: clone it and move the clone into a task. All stay on their
 //! loop's thread and use no atomics, except [`thread_channel`], which feeds a loop from outside.
 //!
 //! Waiters are served first come, first served. One that is cancelled just after it was handed a
@@ -31,7 +31,6 @@ mod channel;
 mod condition;
 mod error;
 mod event;
-mod links;
 mod lock;
 mod permits;
 mod semaphore;

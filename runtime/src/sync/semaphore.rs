@@ -1,7 +1,10 @@
 //! A limit on how many tasks do something at once.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::rc::Rc;
+
+use futures::FutureExt;
 
 use super::permits::Permits;
 
@@ -20,9 +23,10 @@ impl Semaphore {
     /// Waits for a permit.
     ///
     /// Cancel-safe: only the place in the queue is lost.
-    pub async fn acquire(&self) -> Permit {
-        self.0.take().await;
-        Permit(Some(self.0.clone()))
+    #[inline]
+    pub fn acquire(&self) -> impl Future<Output = Permit> {
+        let mut take = self.0.take();
+        poll_fn(move |cx| take.poll_unpin(cx).map(|()| Permit(Some(self.0.clone()))))
     }
 
     /// Takes a permit if one is free. It never overtakes a waiter.

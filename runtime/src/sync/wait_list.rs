@@ -1,40 +1,36 @@
 //! The queue of waiting tasks under every primitive in `sync`.
 //!
-//! Joining, leaving and choosing each take constant time. A chosen waiter keeps its place until it
-//! is polled or leaves, so one that is cancelled can tell that it has something to pass on. Wakers
+//! Each waiter draws a ticket, and tickets are called in order. So a waiter can tell from its number
+//! alone that it has been chosen, and one that is cancelled that it has something to pass on. Wakers
 //! are cloned, woken and dropped only while the list is not borrowed.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::mem;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use super::links::Links;
+use crate::burst::shrink_if_sparse;
 
-/// Most lists hold one waiter at a time. So whoever finds the list empty takes a seat at its front,
-/// which needs no allocation and no links, and only those who come later line up behind.
+/// Tickets in rising order, each with its waker. One that has left is a gap until the next sweep.
+type Line = VecDeque<(u64, Option<Waker>)>;
+
 #[derive(Default)]
 pub(super) struct WaitList {
-    /// The waker of the one in the seat, until it is chosen.
-    seat: Cell<Option<Waker>>,
-    seat_is_taken: Cell<bool>,
-    behind: RefCell<Links>,
-    /// How many waiters have not been chosen yet.
+    line: RefCell<Line>,
+    last_drawn: Cell<u64>,
+    last_called: Cell<u64>,
     len: Cell<usize>,
 }
 
-/// One waiter's place in a list. Its owner calls [`WaitList::leave`] when it stops waiting.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Place {
-    #[default]
-    Outside,
-    Seat,
-    Behind(usize),
-}
+/// One waiter's ticket, or zero for none. Its owner calls [`WaitList::leave`] when it stops waiting.
+#[derive(Default)]
+pub(super) struct Place(u64);
 
 impl Place {
     #[inline]
-    pub(super) fn is_taken(self) -> bool {
-        self != Self::Outside
+    pub(super) fn is_taken(&self) -> bool {
+        self.0 != 0
     }
 }
 
@@ -46,96 +42,81 @@ impl WaitList {
     }
 
     /// Joins the back of the list at the first call, and is ready once `place` has been chosen.
-    #[inline(always)]
+    #[inline]
     pub(super) fn poll(&self, place: &mut Place, cx: &Context<'_>) -> Poll<()> {
-        let is_waiting = match *place {
-            Place::Outside => {
-                *place = self.join(cx.waker().clone());
-                true
-            }
-            Place::Seat => self.poll_seat(cx),
-            Place::Behind(key) => self.poll_behind(key, cx),
+        if !place.is_taken() {
+            *place = self.join(cx.waker());
+        } else if place.0 > self.last_called.get() {
+            self.replace_waker(place.0, Some(cx.waker().clone()));
+        } else {
+            *place = Place::default();
+            return Poll::Ready(());
+        }
+        Poll::Pending
+    }
+
+    fn join(&self, waker: &Waker) -> Place {
+        let (waker, ticket) = (waker.clone(), self.last_drawn.get() + 1);
+        self.line.borrow_mut().push_back((ticket, Some(waker)));
+        self.last_drawn.set(ticket);
+        self.len.update(|len| len + 1);
+        Place(ticket)
+    }
+
+    /// Returns the waker that a ticket in the line had before.
+    fn replace_waker(&self, ticket: u64, waker: Option<Waker>) -> Option<Waker> {
+        let mut line = self.line.borrow_mut();
+        // Counting from the back finds it, unless a later ticket has been swept out.
+        let guess = line.len().wrapping_sub((self.last_drawn.get() - ticket + 1) as usize);
+        let index = match line.get(guess) {
+            Some((found, _)) if *found == ticket => guess,
+            _ => line.partition_point(|(other, _)| *other < ticket),
         };
-        if is_waiting {
-            return Poll::Pending;
-        }
-        *place = Place::Outside;
-        Poll::Ready(())
-    }
-
-    #[inline]
-    fn join(&self, waker: Waker) -> Place {
-        let ahead = self.len.replace(self.len.get() + 1);
-        if ahead > 0 || self.seat_is_taken.replace(true) {
-            return Place::Behind(self.behind.borrow_mut().push(waker));
-        }
-        self.seat.set(Some(waker));
-        Place::Seat
-    }
-
-    /// Returns whether the waiter still waits.
-    #[inline]
-    fn poll_seat(&self, cx: &Context<'_>) -> bool {
-        let Some(waker) = self.seat.take() else {
-            self.seat_is_taken.set(false);
-            return false;
-        };
-        let is_current = waker.will_wake(cx.waker());
-        self.seat.set(Some(waker));
-        if !is_current {
-            self.replace_waker(Place::Seat, cx.waker().clone());
-        }
-        true
-    }
-
-    /// Returns whether the waiter still waits.
-    fn poll_behind(&self, key: usize, cx: &Context<'_>) -> bool {
-        let mut behind = self.behind.borrow_mut();
-        let Some(waker) = behind.waker(key) else {
-            behind.remove(key);
-            return false;
-        };
-        if !waker.will_wake(cx.waker()) {
-            drop(behind);
-            self.replace_waker(Place::Behind(key), cx.waker().clone());
-        }
-        true
-    }
-
-    #[cold]
-    fn replace_waker(&self, place: Place, mut waker: Waker) {
-        if let Place::Behind(key) = place {
-            if let Some(old) = self.behind.borrow_mut().waker(key) {
-                std::mem::swap(old, &mut waker);
-            }
-        } else if let Some(_old) = self.seat.take() {
-            self.seat.set(Some(waker));
-        }
+        mem::replace(&mut line[index].1, waker)
     }
 
     /// Gives up `place`. Returns whether it had been chosen without having seen that.
     #[inline]
     pub(super) fn leave(&self, place: &mut Place) -> bool {
-        place.is_taken() && self.remove(std::mem::take(place)).is_none()
+        place.is_taken() && self.hand_in(mem::take(place))
     }
 
-    fn remove(&self, place: Place) -> Option<Waker> {
-        let waker = if let Place::Behind(key) = place {
-            self.behind.borrow_mut().remove(key)
-        } else {
-            self.seat_is_taken.set(false);
-            self.seat.take()
-        };
-        waker.inspect(|_| self.len.update(|len| len - 1))
+    fn hand_in(&self, Place(ticket): Place) -> bool {
+        let was_chosen = ticket <= self.last_called.get();
+        if !was_chosen {
+            let _waker = self.replace_waker(ticket, None);
+            self.count_out(&mut self.line.borrow_mut());
+        }
+        was_chosen
+    }
+
+    /// Counts one waiter fewer, and sweeps the gaps out once they outnumber the rest.
+    #[inline]
+    fn count_out(&self, line: &mut Line) {
+        self.len.update(|len| len - 1);
+        if line.len() > 2 * self.len() {
+            sweep(line);
+        }
+        shrink_if_sparse(line);
     }
 
     /// Chooses and wakes the longest waiter. Returns whether there was one.
     #[inline]
     pub(super) fn wake_one(&self) -> bool {
-        let Some(rest) = self.len.get().checked_sub(1) else { return false };
-        self.len.set(rest);
-        self.seat.take().unwrap_or_else(|| self.behind.borrow_mut().choose_first()).wake();
-        true
+        self.len() > 0 && self.call_next().map(Waker::wake).is_some()
+    }
+
+    /// Out of line, so that finding nobody to wake costs only a comparison.
+    #[inline(never)]
+    fn call_next(&self) -> Option<Waker> {
+        let mut line = self.line.borrow_mut();
+        loop {
+            if let (ticket, Some(waker)) = line.pop_front()? {
+                self.last_called.set(ticket);
+                self.count_out(&mut line);
+                return Some(waker);
+            }
+        }
     }
 
     /// Chooses and wakes all that wait now, in order.
@@ -149,8 +130,13 @@ impl WaitList {
     /// A future that waits in this list, and leaves it when dropped.
     #[inline]
     pub(super) fn waiter(&self) -> Waiter<'_> {
-        Waiter { list: self, place: Place::Outside }
+        Waiter { list: self, place: Place::default() }
     }
+}
+
+#[cold]
+fn sweep(line: &mut Line) {
+    line.retain(|(_, waker)| waker.is_some());
 }
 
 /// See [`WaitList::waiter`].
@@ -175,7 +161,7 @@ impl Waiter<'_> {
 impl Future for Waiter<'_> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         self.list.poll(&mut self.place, cx)
     }

@@ -8,9 +8,9 @@ use std::task::{Context, Poll, ready};
 
 use futures::future::FusedFuture;
 
-use super::cell::Join;
 use crate::budget::budgeted;
 use crate::exception::Exception;
+use crate::scheduler::Join;
 
 /// A running future. Awaiting it gives the future's output, or resumes its panic.
 ///
@@ -42,9 +42,9 @@ impl<T> Task<T> {
         T: Detachable,
     {
         let Some(cell) = self.cell.take() else { return };
-        cell.detach(|output, origin| {
-            let failure = output.into_failure(&format_args!("{origin} failed"))?;
-            Some(failure.at(origin.location))
+        cell.detach(|output, job| {
+            let who = fmt::from_fn(|f| write!(f, "{} failed", job.origin()));
+            Some(output.into_failure(&who)?.at(job.origin().location))
         });
     }
 

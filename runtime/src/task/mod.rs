@@ -1,8 +1,6 @@
 //! Tasks: futures that the loop runs side by side.
 
-mod cell;
 mod handle;
-mod nesting;
 mod remote;
 
 use std::future::poll_fn;
@@ -13,12 +11,11 @@ use std::task::Poll;
 use futures::future::{FutureObj, LocalFutureObj};
 use futures::task::{LocalSpawn, Spawn, SpawnError};
 
-use self::cell::TaskCell;
 pub use self::handle::{Detachable, Task};
 pub use self::remote::RemoteTask;
 use crate::current::NO_LOOP;
 use crate::event_loop::EventLoop;
-use crate::scheduler::{Kind, Scheduler};
+use crate::scheduler::{JobCell, Kind, Scheduler};
 
 /// A larger future is boxed at once, so that it is not copied down the stack call by call.
 pub(crate) const LARGE: usize = 4096;
@@ -52,26 +49,18 @@ pub(crate) use boxed_if_large;
 #[inline]
 #[track_caller]
 pub fn spawn<F: Future + 'static>(future: F) -> Task<F::Output> {
-    boxed_if_large!(future: F => start_here(future, Location::caller()))
-}
-
-#[inline]
-#[track_caller]
-fn start_here<F: Future + 'static>(
-    future: F,
-    location: &'static Location<'static>,
-) -> Task<F::Output> {
-    start(&Scheduler::current().expect(NO_LOOP), Kind::Task, future, location)
+    let scheduler = Scheduler::current().expect(NO_LOOP);
+    boxed_if_large!(future: F => start(&scheduler, Kind::Task, Location::caller(), future))
 }
 
 #[inline]
 fn start<F: Future + 'static>(
     scheduler: &Scheduler,
     kind: Kind,
-    future: F,
     location: &'static Location<'static>,
+    future: F,
 ) -> Task<F::Output> {
-    Task::new(TaskCell::start(scheduler, kind, future, location))
+    Task::new(JobCell::start(scheduler, kind, location, future))
 }
 
 /// Lets everything else that is queued run first. Cancel-safe.
@@ -95,7 +84,7 @@ impl EventLoop {
     #[track_caller]
     pub fn spawn<F: Future + 'static>(&self, future: F) -> Task<F::Output> {
         let scheduler = self.open_scheduler();
-        boxed_if_large!(future: F => start(scheduler, Kind::Task, future, Location::caller()))
+        boxed_if_large!(future: F => start(scheduler, Kind::Task, Location::caller(), future))
     }
 
     /// Spawns a detached task that shutdown waits for, where it drops the others. A destructor uses
@@ -109,7 +98,7 @@ impl EventLoop {
             let scheduler = self.open_scheduler();
             let (future, share) = (Box::pin(future), scheduler.cleanups.clone());
             let future = async move { (future.await, share).0 };
-            start(scheduler, Kind::Cleanup, future, Location::caller()).detach();
+            start(scheduler, Kind::Cleanup, Location::caller(), future).detach();
         }
     }
 }

@@ -1,17 +1,19 @@
 //! Tasks that are spawned from another thread.
 
+use std::future::poll_fn;
 use std::panic::{self, AssertUnwindSafe};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::thread;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
-use futures::future::{self, Either, FutureObj};
+use futures::future::FutureObj;
 use futures::task::{Spawn, SpawnError};
 
-use super::{spawn, start_here};
+use super::{boxed_if_large, start};
 use crate::event_loop::{LoopClosed, Remote};
+use crate::scheduler::Kind;
 
 /// A task on another thread's loop. Any executor can await it, and a plain thread can pass it to
 /// [`block_on`](crate::block_on).
@@ -33,20 +35,38 @@ impl Remote {
         F: Future<Output: Send> + 'static,
     {
         let (mut sender, receiver) = oneshot::channel();
-        let location = panic::Location::caller();
-        let task = async move || {
-            let work = Box::pin(AssertUnwindSafe(async { make().await }).catch_unwind());
-            let result = match future::select(sender.cancellation(), work).await {
-                Either::Left(_) => return,
-                Either::Right((result, _)) => result,
-            };
-            if let Err(Err(unheard)) = sender.send(result) {
+        // A closed loop drops the sender, which the receiver sees.
+        let _ = self.spawn_detached(async move || {
+            let mut work = pin!(AssertUnwindSafe(async { make().await }).catch_unwind());
+            let outcome = poll_fn(|cx| {
+                if !sender.is_canceled()
+                    && let Poll::Ready(result) = work.as_mut().poll(cx)
+                {
+                    return Poll::Ready(Some(result));
+                }
+                // Leaving a waker takes a lock that the other thread uses, so only a wait does it.
+                sender.poll_canceled(cx).map(|()| None)
+            });
+            if let Some(result) = outcome.await
+                && let Err(Err(unheard)) = sender.send(result)
+            {
                 panic::resume_unwind(unheard);
             }
-        };
-        // A closed loop drops the sender, which the receiver sees.
-        let _ = self.call_soon(move || start_here(task(), location).detach());
+        });
         RemoteTask(receiver)
+    }
+
+    /// `make` must run no user code: it is called as the loop reads its inbox.
+    #[track_caller]
+    fn spawn_detached<F: Future<Output = ()> + 'static>(
+        &self,
+        make: impl FnOnce() -> F + Send + 'static,
+    ) -> Result<(), LoopClosed> {
+        let location = panic::Location::caller();
+        self.start(move |scheduler| {
+            let task = make();
+            boxed_if_large!(task: F => start(scheduler, Kind::Task, location, task).detach());
+        })
     }
 }
 
@@ -61,6 +81,6 @@ impl<T> Future for RemoteTask<T> {
 
 impl Spawn for Remote {
     fn spawn_obj(&self, future: FutureObj<'static, ()>) -> Result<(), SpawnError> {
-        self.call_soon(|| spawn(future).detach()).map_err(|_| SpawnError::shutdown())
+        self.spawn_detached(|| future).map_err(|_| SpawnError::shutdown())
     }
 }

@@ -9,15 +9,18 @@ use crate::current::NO_LOOP;
 use crate::timers::clock::{self, Nanos};
 use crate::timers::{Timer, Timers};
 
-/// Waits until `duration` has passed, counted from this call. `Duration::MAX` is for ever.
+/// Waits until `duration` has passed, counted from this call or, if it is a second or more, from
+/// up to 66 µs later. `Duration::MAX` is for ever.
 #[inline]
 pub fn sleep(duration: Duration) -> Sleep {
     let delay = clock::span(duration);
-    let (now, state) = match Timers::current() {
-        Some(timers) => (timers.clock.now(), State::Unarmed),
-        None => (clock::real_now(), State::MadeOutside { delay }),
-    };
-    Sleep { deadline: now.saturating_add(delay), state }
+    match Timers::current() {
+        Some(timers) => Sleep { deadline: timers.clock.after(delay), state: State::Unarmed },
+        None => {
+            let deadline = clock::real_now().saturating_add(delay);
+            Sleep { deadline, state: State::MadeOutside { delay } }
+        }
+    }
 }
 
 /// Waits until `deadline`.
@@ -94,7 +97,7 @@ impl Sleep {
                 return timers.poll(timer, cx.waker()).map(|()| self.state = State::Over);
             }
             State::MadeOutside { delay } if timers.clock.is_virtual() => {
-                self.deadline = timers.clock.now().saturating_add(*delay);
+                self.deadline = timers.clock.after(*delay);
             }
             _ => {}
         }

@@ -5,13 +5,19 @@ use std::cell::Cell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::sys;
+use crate::sys::{self, clock::Counter};
 
 /// Saturates about five centuries from now, which serves as "never".
 pub(crate) type Nanos = u64;
 
 /// Added to the system's count, so that deadlines in the past keep their order too.
 const YEAR: Nanos = 365 * 24 * 3600 * 1_000_000_000;
+
+/// A delay this long or longer is a timeout, which will probably be cancelled, and need not be exact.
+const LONG: Nanos = 1_000_000_000;
+
+/// For how many counts of the processor's counter a reading of the clock serves for long delays.
+const FRESH: u64 = 1 << 15;
 
 /// One time in both forms. The count is read second, so a converted deadline is never early, and
 /// the closest of a few tries is kept, so it is late only by nanoseconds.
@@ -47,23 +53,50 @@ pub(crate) fn real_now() -> Nanos {
     sys::clock::nanoseconds() + YEAR
 }
 
+#[inline(never)]
+fn look_ahead(counter: Counter) -> (u64, Nanos) {
+    (counter.read(), real_now() + FRESH * Counter::LONGEST_COUNT)
+}
+
 pub(crate) struct Clock {
     /// What a virtual clock showed when it last stood still.
     shown: Option<Cell<Nanos>>,
     holds: Cell<usize>,
     /// The real time when the first of the holds was taken.
     held_since: Cell<Nanos>,
+    /// Only a real clock has one.
+    counter: Option<Counter>,
+    /// A count, and a time that cannot come until [`FRESH`] more have been counted.
+    recent: Cell<(u64, Nanos)>,
 }
 
 impl Clock {
     pub(super) fn new(is_virtual: bool) -> Self {
         let shown = is_virtual.then(|| Cell::new(real_now()));
-        Self { shown, holds: Cell::new(0), held_since: Cell::new(0) }
+        let counter = Counter::new().filter(|_| !is_virtual);
+        let recent = Cell::new(counter.map_or((0, 0), look_ahead));
+        Self { shown, holds: Cell::new(0), held_since: Cell::new(0), counter, recent }
     }
 
     #[inline]
     pub(crate) fn now(&self) -> Nanos {
         self.shown.as_ref().map_or_else(real_now, |shown| self.virtual_now(shown.get()))
+    }
+
+    /// When `delay` will have passed. Reading the clock is most of what a timeout costs, so long
+    /// delays share readings, and count from up to 66 µs ahead: never from too early.
+    #[inline]
+    pub(crate) fn after(&self, delay: Nanos) -> Nanos {
+        let start = match self.counter {
+            Some(counter) if delay >= LONG => {
+                if counter.read().wrapping_sub(self.recent.get().0) >= FRESH {
+                    self.recent.set(look_ahead(counter));
+                }
+                self.recent.get().1
+            }
+            _ => self.now(),
+        };
+        start.saturating_add(delay)
     }
 
     #[cold]

@@ -8,7 +8,7 @@ mod heap;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::num::NonZeroU64;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -45,6 +45,13 @@ pub(crate) struct Timers {
 pub(crate) struct Timer {
     home: NonZeroU64,
     key: Key,
+}
+
+/// A timer that stays on its loop's thread, and so is cancelled at once even if the loop is not
+/// running. A stray would still fire.
+pub(crate) struct LocalTimer {
+    home: Rc<Timers>,
+    timer: ManuallyDrop<Timer>,
 }
 
 impl Timers {
@@ -120,13 +127,16 @@ impl Timers {
         Some(self.next_deadline()?.max(self.gather_until.get()))
     }
 
-    /// Adds the wakers of the timers that are due, and no later than `limit`, to `woken`.
+    /// The time or, if no timer could care, zero: reading the clock is not free.
     #[inline]
-    pub(crate) fn expire(&self, limit: Nanos, woken: &mut Vec<Waker>) {
-        if let Some(deadline) = self.next_deadline()
-            && let now = self.clock.now().min(limit)
-            && deadline <= now
-        {
+    pub(crate) fn now_if_armed(&self) -> Nanos {
+        self.next_deadline().map_or(0, |_| self.clock.now())
+    }
+
+    /// Adds the wakers of the timers that were due at `now` to `woken`.
+    #[inline]
+    pub(crate) fn expire(&self, now: Nanos, woken: &mut Vec<Waker>) {
+        if self.next_deadline().is_some_and(|deadline| deadline <= now) {
             let before = woken.len();
             self.heap.borrow_mut().expire(now, woken);
             if woken.len() > before {
@@ -135,10 +145,15 @@ impl Timers {
         }
     }
 
-    /// Moves a virtual clock on to the next deadline.
-    pub(crate) fn jump(&self) {
+    /// Moves a virtual clock on to the next deadline, unless events from before its present time
+    /// are unheard. Gives what to use for `heard_until` from then on.
+    pub(crate) fn jump(&self, heard_until: Nanos) -> Nanos {
+        if heard_until < self.clock.now() {
+            return heard_until;
+        }
         self.remove_strays();
         self.next_deadline().into_iter().for_each(|deadline| self.clock.jump_to(deadline));
+        self.clock.now()
     }
 
     pub(crate) fn armed(&self) -> usize {
@@ -174,5 +189,24 @@ impl Drop for Timer {
             Some(timers) if timers.owns(self) => timers.remove(self.key),
             _ => self.stray(),
         }
+    }
+}
+
+impl LocalTimer {
+    #[inline]
+    pub(crate) fn arm(home: &Rc<Timers>, deadline: Nanos, waker: Waker) -> Self {
+        Self { timer: ManuallyDrop::new(home.arm(deadline, waker)), home: home.clone() }
+    }
+
+    #[inline]
+    pub(crate) fn poll(&self, waker: &Waker) -> Poll<()> {
+        self.home.poll(&self.timer, waker)
+    }
+}
+
+impl Drop for LocalTimer {
+    #[inline]
+    fn drop(&mut self) {
+        self.home.remove(self.timer.key);
     }
 }
