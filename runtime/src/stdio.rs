@@ -14,7 +14,7 @@ use futures::{AsyncRead, AsyncWrite};
 use crate::EventLoop;
 use crate::budget::budgeted;
 use crate::error::Context;
-use crate::fs::{Reader, Source, Writer, read_to_end, read_to_text};
+use crate::fs::{Kind, Reader, Source, Writer, read_to_end, read_to_text};
 use crate::io::Async;
 
 /// Makes a pipe, and returns its reading and its writing end. Both close on exec.
@@ -34,12 +34,11 @@ struct Streams {
 
 impl Default for Streams {
     fn default() -> Self {
-        let output = Source::new("standard output", Arc::new(io::stdout()));
-        let error = Source::new("standard error", Arc::new(io::stderr()));
+        let source = |name, stream| Source::new(name, Kind::Standard, stream);
         Self {
-            input: Reader::new(Source::new("standard input", Arc::new(io::stdin()))),
-            output: Writer::for_standard_stream(output),
-            error: Writer::for_standard_stream(error),
+            input: Reader::new(source("standard input", Arc::new(io::stdin()))),
+            output: Writer::new(source("standard output", Arc::new(io::stdout())), None),
+            error: Writer::new(source("standard error", Arc::new(io::stderr())), None),
         }
     }
 }
@@ -123,8 +122,11 @@ impl fmt::Debug for Stdin {
 /// Standard output as an `AsyncWrite`.
 ///
 /// All handles on a loop share one bounded buffer, and a write of up to 1 MiB is never split by
-/// another task's. The buffer is written as soon as the writing task waits, and the end of
-/// `block_on` waits for it as long as `println!` would. Writes are cancel-safe.
+/// another task's. The buffer is written as soon as the writing task waits. Writes are cancel-safe.
+///
+/// The end of `block_on` waits for it as long as `println!` would, past the loop's close limit: a
+/// reader that takes nothing may be a pager or a paused terminal, and must get it all. Where exit
+/// matters more, write through a [`File`](crate::fs::File) made from a copy of the descriptor.
 ///
 /// Flush to see an error, and before anything that must come later: `println!`,
 /// the other stream, a child's output or `std::process::exit`. Closing only flushes.

@@ -13,7 +13,7 @@ use runtime::time::timeout;
 use runtime::{EventLoop, ThreadPool, block_on, spawn_blocking};
 use tempfile::tempdir;
 
-use crate::support::{exceptions, in_virtual_time, on_every_path, pattern, seeded, until};
+use crate::support::{exceptions, heap, in_virtual_time, on_every_path, pattern, seeded, until};
 
 fn file_of(descriptor: impl Into<OwnedFd>) -> File {
     File::from_std(descriptor.into().into())
@@ -171,6 +171,19 @@ fn a_stalled_file_bounds_the_buffer_and_its_loss_is_reported_at_exit() {
     });
     let reports = reports.take().join("\n");
     assert!(reports.contains("cannot write descriptor") && reports.contains("close limit"));
+}
+
+#[test]
+fn an_open_file_keeps_no_buffer_once_it_is_at_rest() {
+    on_every_path(async || {
+        let (mut file, mut bytes) = (file_of(tempfile::tempfile().unwrap()), pattern(1 << 20));
+        file.write_all(&bytes).await.unwrap();
+        file.seek(SeekFrom::Start(0)).await.unwrap();
+        file.read_exact(&mut bytes).await.unwrap();
+        let before = heap::bytes_in_use();
+        drop(file);
+        assert!(before - heap::bytes_in_use() < 4096);
+    });
 }
 
 #[test]

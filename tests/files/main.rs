@@ -8,3 +8,6 @@ mod fs;
 mod no_threads;
 mod order;
 mod stdio;
+
+#[global_allocator]
+static HEAP: support::heap::Counting = support::heap::Counting;

@@ -251,6 +251,27 @@ fn output_reaches_a_terminal_with_no_flush() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn output_does_not_queue_behind_files_that_are_stuck_on_the_disk() {
+    alone(async || {
+        let ((_user, program), folder) = (terminal(), tempfile::tempdir().unwrap());
+        let path = folder.path().join("data");
+        let lease = crate::order::leased(&path, libc::F_WRLCK);
+        let reads = (0..100).map(|_| Box::pin(runtime::fs::read(&path)));
+        let mut reads: Vec<_> = reads.collect();
+        let mut all_wait = || reads.iter_mut().all(|read| read.now_or_never().is_none());
+        assert!(all_wait());
+
+        let _output = Redirect::new(1, program);
+        stdout().write_all(b"still here").await.unwrap();
+        stdout().flush().await.unwrap();
+        assert!(all_wait());
+        drop(lease);
+        assert!(join_all(reads).await.into_iter().all(|read| read.unwrap() == b"kept"));
+    });
+}
+
 #[test]
 fn tasks_write_whole_lines_in_order_to_a_regular_file_and_the_null_device() {
     alone(async || {
@@ -295,6 +316,26 @@ fn accepted_output_is_delivered_after_the_program_has_returned_whatever_the_clos
         drop((redirect, event_loop));
         assert_eq!(reports.take(), [""; 0]);
         assert!(reading.join().unwrap().unwrap() == sent);
+    });
+}
+
+#[test]
+fn output_through_a_file_holds_up_exit_only_until_the_close_limit() {
+    in_own_process(|| {
+        let (_never_read, writer) = io::pipe().unwrap();
+        let redirect = Redirect::new(1, writer);
+        let event_loop = EventLoop::builder().close_limit(Duration::ZERO).build().unwrap();
+        let reports = exceptions_of(&event_loop);
+        let written = event_loop.block_on(async {
+            // ANCHOR: bounded_output
+            let copy = std::io::stdout().as_fd().try_clone_to_owned()?;
+            let mut output = runtime::fs::File::from_std(copy.into());
+            // ANCHOR_END: bounded_output
+            output.write_all(&pattern(1 << 20)).await
+        });
+        drop(redirect);
+        written.unwrap();
+        assert!(reports.take().concat().contains("close limit"));
     });
 }
 

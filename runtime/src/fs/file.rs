@@ -16,7 +16,7 @@ use futures::{AsyncRead, AsyncSeek, AsyncWrite};
 
 use super::by_path::cannot;
 use super::finish::to_completion;
-use super::offload::{Source, on_thread, start};
+use super::offload::{Kind, Source, Tried, try_regular};
 use super::reader::{Reader, read_to_end, read_to_text};
 use super::turn::Turn;
 use super::writer::Writer;
@@ -43,9 +43,8 @@ pub struct File {
 impl File {
     /// Opens a file for reading.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        let (path, listed) = (path.as_ref(), Turn::take(path.as_ref()).await.path());
-        let open = opener(path, OpenOptions::new().read(true).clone());
-        Self::opened(path, listed, on_thread(open).await)
+        let (listed, tried) = Turn::read(path.as_ref(), std::fs::File::open).await;
+        Self::opened(path.as_ref(), listed, tried).await
     }
 
     /// Opens a file for writing: a new one, or else the old one emptied.
@@ -57,25 +56,31 @@ impl File {
     /// after a later call on the path.
     pub async fn open_with(path: impl AsRef<Path>, options: &OpenOptions) -> io::Result<Self> {
         let (path, turn) = (path.as_ref(), Turn::take(path.as_ref()).await);
-        let (open, listed) = (opener(path, options.clone()), turn.path());
-        Self::opened(path, listed, async { turn.during(start(open)?).await }.await)
+        let (listed, options) = (turn.path(), options.clone());
+        let open = try_regular(path, (), move |path| options.open(path));
+        Self::opened(path, listed, turn.during(open).await).await
     }
 
-    fn opened(path: &Path, listed: Rc<Path>, result: io::Result<Opened>) -> io::Result<Self> {
-        let Opened { file, is_regular } = result.context(|| cannot("open", path))?;
-        Ok(Self::new(&path.display().to_string(), is_regular.then_some(listed), file))
+    async fn opened(
+        path: &Path,
+        listed: Rc<Path>,
+        tried: io::Result<Tried<std::fs::File>>,
+    ) -> io::Result<Self> {
+        let (file, kind) = Tried::finish(tried).await.context(|| cannot("open", path))?;
+        let listed = (kind == Kind::Regular).then_some(listed);
+        Ok(Self::new(&path.display().to_string(), kind, listed, file))
     }
 
     /// Takes over an open file, at its position and with its flags as they are.
     pub fn from_std(file: std::fs::File) -> Self {
-        Self::new(&format!("descriptor {}", file.as_raw_fd()), None, file)
+        let name = format!("descriptor {}", file.as_raw_fd());
+        Self::new(&name, Kind::of(file.metadata()), None, file)
     }
 
-    fn new(name: &str, path: Option<Rc<Path>>, file: std::fs::File) -> Self {
+    fn new(name: &str, kind: Kind, path: Option<Rc<Path>>, file: std::fs::File) -> Self {
         let file = Arc::new(file);
-        let source = Source::new(name, file.clone());
-        let reader = Reader::new(source.clone());
-        let writer = Writer::for_file(source.clone(), path);
+        let source = Source::new(name, kind, file.clone());
+        let (reader, writer) = (Reader::new(source.clone()), Writer::new(source.clone(), path));
         Self { file, source, reader, writer }
     }
 
@@ -102,14 +107,18 @@ impl File {
     /// Finishes the writes so far, and returns the file's length, times and permissions.
     pub async fn metadata(&mut self) -> io::Result<Metadata> {
         let file = self.flushed().await?;
-        on_thread(move || file.metadata()).await.context(|| self.source.cannot("inspect"))
+        self.source
+            .kind
+            .run(move || file.metadata())
+            .await
+            .context(|| self.source.cannot("inspect"))
     }
 
     /// Finishes the writes so far, and waits until they are on the disk. If cancelled after it has
     /// asked the disk, an error goes to the loop's exception handler.
     pub async fn sync_all(&mut self) -> io::Result<()> {
-        let file = self.flushed().await?;
-        to_completion(self.source.cannot("sync"), move || file.sync_all(), || true, ()).await
+        let (file, kind) = (self.flushed().await?, self.source.kind);
+        to_completion(kind, self.source.cannot("sync"), kind.run(move || file.sync_all())).await
     }
 
     async fn flushed(&mut self) -> io::Result<Arc<std::fs::File>> {
@@ -125,20 +134,6 @@ impl File {
     fn poll_rest(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.poll_unread(cx))?;
         self.writer.poll_flush(cx)
-    }
-}
-
-struct Opened {
-    file: std::fs::File,
-    is_regular: bool,
-}
-
-/// What a thread does to open `path`.
-fn opener(path: &Path, options: OpenOptions) -> impl FnOnce() -> io::Result<Opened> + use<> {
-    let path = path.to_owned();
-    move || {
-        let file = options.open(path)?;
-        Ok(Opened { is_regular: file.metadata()?.is_file(), file })
     }
 }
 

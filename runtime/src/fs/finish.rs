@@ -11,11 +11,11 @@ use std::task::{self, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 
 use futures::FutureExt;
+use futures::channel::oneshot;
 use futures::future::LocalBoxFuture;
 
-use super::offload::{Reserve, on_thread};
+use super::offload::Kind;
 use crate::error::Context;
-use crate::sync::channel;
 use crate::{EventLoop, Exception, exception};
 
 /// Tells the exception handler of a loss that no caller is left to see.
@@ -28,36 +28,33 @@ pub(super) fn abandoned() -> io::Error {
     io::Error::new(io::ErrorKind::TimedOut, "not finished within the loop's close limit")
 }
 
-/// Runs `work`, which awaits nothing but threads, as a cleanup task. At the close limit it is
-/// finished all the same if `must_finish` says so.
-pub(super) fn spawn_write(
-    work: impl Future<Output = ()> + 'static,
-    must_finish: impl Fn() -> bool + Unpin + 'static,
-) {
-    EventLoop::current().spawn_cleanup(Write { work: Some(work.boxed_local()), must_finish });
+/// Runs `work`, which awaits nothing but threads, as a cleanup task. The close limit cuts it short
+/// only on a special file.
+pub(super) fn spawn_write(kind: Kind, work: impl Future<Output = ()> + 'static) {
+    let event_loop = EventLoop::current();
+    match kind {
+        Kind::Special => event_loop.spawn_cleanup(work),
+        _ => event_loop.spawn_cleanup(MustFinish(Some(work.boxed_local()))),
+    }
 }
 
-struct Write<R: Fn() -> bool> {
-    /// `None` once it has ended or panicked.
-    work: Option<LocalBoxFuture<'static, ()>>,
-    must_finish: R,
-}
+/// Dropping it blocks the thread until the work is done. `None` once that has ended or panicked.
+struct MustFinish(Option<LocalBoxFuture<'static, ()>>);
 
-impl<R: Fn() -> bool + Unpin> Future for Write<R> {
+impl Future for MustFinish {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<()> {
-        let Some(mut work) = self.work.take() else { return Poll::Ready(()) };
+        let Some(mut work) = self.0.take() else { return Poll::Ready(()) };
         let step = work.poll_unpin(cx);
-        self.work = step.is_pending().then_some(work);
+        self.0 = step.is_pending().then_some(work);
         step
     }
 }
 
-impl<R: Fn() -> bool> Drop for Write<R> {
+impl Drop for MustFinish {
     fn drop(&mut self) {
-        let Some(mut work) = self.work.take().filter(|_| (self.must_finish)()) else { return };
-        let _reserve = EventLoop::try_current().as_ref().map(Reserve::of);
+        let Some(mut work) = self.0.take() else { return };
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         while work.poll_unpin(&mut task::Context::from_waker(&waker)).is_pending() {
             thread::park();
@@ -73,36 +70,38 @@ impl Wake for Unpark {
     }
 }
 
-/// Starts `change` on a thread now, and sees it through as [`spawn_write`] does. `failure` opens
-/// any error's message, and `guard` is kept until the thread is done.
-pub(super) fn to_completion(
+/// Like [`spawn_write`], with a future of the result. Dropping that cancels nothing, and leaves an
+/// error to the exception handler. `failure` opens any error's message.
+pub(super) fn to_completion<T: 'static>(
+    kind: Kind,
     failure: String,
-    change: impl FnOnce() -> io::Result<()> + Send + 'static,
-    must_finish: impl Fn() -> bool + Unpin + 'static,
-    guard: impl Sized + 'static,
-) -> impl Future<Output = io::Result<()>> {
-    let (call, mut outcome) = (on_thread(change), Outcome(None, failure));
-    let (sender, receiver) = channel(1);
-    let work = async move {
-        outcome.0 = Some(call.await);
-        drop((guard, sender.try_send(outcome)));
-    };
-    spawn_write(work, must_finish);
-    async move { receiver.recv().await.ok_or_else(abandoned)?.take() }
+    work: impl Future<Output = io::Result<T>> + 'static,
+) -> impl Future<Output = io::Result<T>> {
+    let (sender, receiver) = oneshot::channel();
+    let mut outcome = Outcome { result: Some(Err(abandoned())), failure };
+    spawn_write(kind, async move {
+        outcome.result = Some(work.await);
+        drop(sender.send(outcome));
+    });
+    async { receiver.await.ok().and_then(|mut it| it.take()).unwrap_or_else(|| Err(abandoned())) }
 }
 
 /// Reports an error when the last of the caller and the cleanup task has gone without it.
-struct Outcome(Option<io::Result<()>>, String);
+struct Outcome<T> {
+    result: Option<io::Result<T>>,
+    failure: String,
+}
 
-impl Outcome {
-    fn take(&mut self) -> io::Result<()> {
-        let result = self.0.replace(Ok(())).unwrap_or_else(|| Err(abandoned()));
-        result.context(|| std::mem::take(&mut self.1))
+impl<T> Outcome<T> {
+    fn take(&mut self) -> Option<io::Result<T>> {
+        Some(self.result.take()?.context(|| &self.failure))
     }
 }
 
-impl Drop for Outcome {
+impl<T> Drop for Outcome<T> {
     fn drop(&mut self) {
-        self.take().unwrap_or_else(|error| report(&error));
+        if let Some(Err(error)) = self.take() {
+            report(&error);
+        }
     }
 }

@@ -26,6 +26,6 @@ mod writer;
 
 pub use by_path::{read, read_to_string, write};
 pub use file::File;
-pub(crate) use offload::Source;
+pub(crate) use offload::{Kind, Source};
 pub(crate) use reader::{Reader, read_to_end, read_to_text};
 pub(crate) use writer::Writer;

@@ -1,71 +1,104 @@
 //! What files and the standard streams share: a descriptor that stays blocking, and the threads
-//! that wait for it.
+//! that wait for it. A call that may wait for another program never takes a thread that a regular
+//! file needs, and nor does `spawn_blocking`.
 
 use std::cell::Cell;
+use std::fs::Metadata;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{BlockingCall, EventLoop, ThreadPool};
-
-/// Few enough that whole-file calls, each with a descriptor open, stay within a common limit.
-const MAX_THREADS: usize = 64;
+use crate::{EventLoop, ThreadPool};
 
 /// The most that goes to or from a thread at a time, and that is copied on the loop in one go.
 pub(super) const CHUNK: usize = 1 << 20;
 
-struct FilePool(ThreadPool);
+/// What a descriptor leads to. Each kind has threads of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// A regular file, which waits only for the disk.
+    Regular,
+    /// A pipe or a device, which may wait for ever.
+    Special,
+    /// A standard stream, whatever it leads to.
+    Standard,
+}
 
-impl Default for FilePool {
+/// A loop's pools, by [`Kind`]. That for regular files is so small that whole-file calls, each with
+/// a descriptor open, stay within a common limit.
+struct Pools([ThreadPool; 3]);
+
+impl Default for Pools {
     fn default() -> Self {
-        Self(ThreadPool::new(MAX_THREADS))
+        Self([64, 512, 64].map(ThreadPool::new))
     }
 }
 
-/// While it lives the pool may have as many threads again, so that a write which shutdown must
-/// finish gets one even if all the others are stuck on named pipes.
-pub(super) struct Reserve(ThreadPool);
+impl Kind {
+    /// A file that cannot be inspected counts as regular: it is new, or the call on it will fail.
+    pub(super) fn of(metadata: io::Result<Metadata>) -> Self {
+        if metadata.is_ok_and(|it| !it.is_file()) { Self::Special } else { Self::Regular }
+    }
 
-impl Reserve {
-    pub(super) fn of(event_loop: &EventLoop) -> Self {
-        let pool = event_loop.local::<FilePool>().0.clone();
-        pool.set_max_threads(2 * MAX_THREADS);
-        Self(pool)
+    /// Starts `call` now. Its error and the failure to get it a thread come out alike.
+    pub(super) fn run<T: Send + 'static>(
+        self,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> impl Future<Output = io::Result<T>> {
+        let started = EventLoop::current().local::<Pools>().0[self as usize].try_run(call);
+        async { started?.await }
     }
 }
 
-impl Drop for Reserve {
-    fn drop(&mut self) {
-        self.0.set_max_threads(MAX_THREADS);
+/// What came of [`try_regular`].
+pub(super) enum Tried<T> {
+    Done(T),
+    /// The path leads to a special file, so the call has not been made.
+    Special(Box<dyn FnOnce() -> io::Result<T> + Send>),
+}
+
+/// Starts `call` on `path` now, unless that is a special file. Only a thread can look which it is.
+/// That thread drops `guard` when it is done.
+pub(super) fn try_regular<T: Send + 'static, G: Send + 'static, F>(
+    path: &Path,
+    guard: G,
+    call: F,
+) -> impl Future<Output = io::Result<Tried<T>>> + use<T, G, F>
+where
+    F: FnOnce(PathBuf) -> io::Result<T> + Send + 'static,
+{
+    let path = path.to_owned();
+    Kind::Regular.run(move || {
+        let _guard = guard;
+        match Kind::of(path.metadata()) {
+            Kind::Regular => call(path).map(Tried::Done),
+            _ => Ok(Tried::Special(Box::new(move || call(path)))),
+        }
+    })
+}
+
+impl<T: Send + 'static> Tried<T> {
+    /// Makes the call if that is still to do. Gives its value, and the kind of file.
+    pub(super) async fn finish(tried: io::Result<Self>) -> io::Result<(T, Kind)> {
+        match tried? {
+            Self::Done(value) => Ok((value, Kind::Regular)),
+            Self::Special(call) => Ok((Kind::Special.run(call).await?, Kind::Special)),
+        }
     }
-}
-
-/// Queues `call` in the loop's pool for files. That is not `spawn_blocking`'s, so that no accepted
-/// write queues behind a program's own stuck calls.
-pub(super) fn start<T: Send + 'static>(
-    call: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<BlockingCall<T>> {
-    EventLoop::current().local::<FilePool>().0.try_run(call)
-}
-
-/// Starts `call` now. Its error and the failure to get it a thread come out alike.
-pub(super) fn on_thread<T: Send + 'static>(
-    call: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> impl Future<Output = io::Result<T>> {
-    let started = start(call);
-    async { started?.await }
 }
 
 /// A descriptor that threads can share, and what errors call it.
 #[derive(Clone)]
 pub(crate) struct Source {
     pub(super) name: Arc<str>,
+    pub(super) kind: Kind,
     descriptor: Arc<dyn AsFd + Send + Sync>,
 }
 
 impl Source {
-    pub(crate) fn new(name: &str, descriptor: Arc<impl AsFd + Send + Sync + 'static>) -> Self {
-        Self { name: name.into(), descriptor }
+    pub(crate) fn new(name: &str, kind: Kind, descriptor: Arc<dyn AsFd + Send + Sync>) -> Self {
+        Self { name: name.into(), kind, descriptor }
     }
 
     pub(super) fn cannot(&self, verb: &str) -> String {

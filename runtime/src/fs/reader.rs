@@ -4,7 +4,7 @@
 //! So none is left stuck on a terminal, to take a line that was meant for the next reader. What it
 //! brings is kept until some handle takes it, so cancelling a read loses nothing.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -15,7 +15,7 @@ use std::task::{self, Poll, ready};
 use futures::future::{LocalBoxFuture, select};
 use futures::{AsyncRead, AsyncReadExt, FutureExt};
 
-use super::offload::{CHUNK, Shortcut, Source, start};
+use super::offload::{CHUNK, Shortcut, Source};
 use crate::budget::budgeted;
 use crate::error::Context;
 use crate::io::Async;
@@ -39,7 +39,7 @@ struct Shared {
     /// Set when a thread is back. It may have taken the input that another handle waits for.
     returned: Event,
     /// What the thread brought: bytes, or else the end of input or an error.
-    bytes: RefCell<VecDeque<u8>>,
+    bytes: Cell<Option<VecDeque<u8>>>,
     end: Cell<Option<io::Result<()>>>,
 }
 
@@ -50,7 +50,7 @@ impl Reader {
             shortcut: Shortcut::default(),
             idle: Event::new(),
             returned: Event::new(),
-            bytes: RefCell::default(),
+            bytes: Cell::new(None),
             end: Cell::new(None),
         };
         shared.idle.set();
@@ -81,14 +81,16 @@ impl Reader {
             let fd = shared.source.as_fd();
             if !shared.idle.is_set() {
                 self.wait = Some(shared.idle.wait().map(Ok).boxed_local());
-            } else if !shared.bytes.borrow().is_empty() {
-                return Poll::Ready(shared.bytes.borrow_mut().read(buffer));
+            } else if let Some(mut bytes) = shared.bytes.take() {
+                let count = bytes.read(buffer);
+                shared.bytes.set((!bytes.is_empty()).then_some(bytes));
+                return Poll::Ready(count);
             } else if let Some(end) = shared.end.take() {
                 return Poll::Ready(end.map(|()| 0));
             } else if let Some(count) = shared.shortcut.attempt(|| sys::read_now(fd, buffer)) {
                 return Poll::Ready(Ok(count));
             } else if is_ready(fd, true)? {
-                shared.send_thread(buffer.len())?;
+                shared.send_thread(buffer.len());
             } else {
                 self.wait = Some(shared.clone().input().boxed_local());
             }
@@ -114,10 +116,7 @@ impl Reader {
             ready!(self.poll_wait(cx))?;
         }
         self.shared.end.take();
-        let mut bytes = self.shared.bytes.borrow_mut();
-        if !bytes.is_empty() && rewind(bytes.len()) {
-            bytes.clear();
-        }
+        self.shared.bytes.set(self.shared.bytes.take().filter(|bytes| !rewind(bytes.len())));
         Poll::Ready(Ok(()))
     }
 }
@@ -130,9 +129,9 @@ impl Shared {
         select(readable, self.returned.wait().map(Ok)).await.factor_first().0
     }
 
-    fn send_thread(self: &Rc<Self>, len: usize) -> io::Result<()> {
+    fn send_thread(self: &Rc<Self>, len: usize) {
         let source = self.source.get_ref().clone();
-        let call = start(move || sys::read(source.as_fd(), len))?;
+        let call = source.kind.run(move || sys::read(source.as_fd(), len));
         self.idle.clear();
         self.end.set(Some(Err(io::Error::other("the loop ended in the middle of a read"))));
         let trip = Trip(self.clone());
@@ -141,7 +140,7 @@ impl Shared {
             shared.end.set(match call.await {
                 Ok(bytes) if bytes.is_empty() => Some(Ok(())),
                 Ok(bytes) => {
-                    shared.bytes.replace(bytes.into());
+                    shared.bytes.set(Some(bytes.into()));
                     None
                 }
                 // Another program made the descriptor non-blocking, and was quicker.
@@ -150,7 +149,6 @@ impl Shared {
             });
         });
         task.named("file read").detach();
-        Ok(())
     }
 }
 

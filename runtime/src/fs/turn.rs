@@ -1,30 +1,44 @@
 //! The order of a loop's calls on one path.
 //!
 //! A call that may change the file keeps the path's turn until its thread is done, even if it is
-//! cancelled. So it never undoes, or mixes with, a call that was made after it.
+//! cancelled. So it never undoes, or mixes with, a call that was made after it. Reads run side by
+//! side, and hold up only later changes. On a named pipe or a device a call gives its turn up before
+//! it begins, as it may have to wait for the next.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::future::pending;
-use std::path::{self, Path};
-use std::pin::pin;
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::path::{self, Path, PathBuf};
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::task::Poll;
+use std::{io, sync};
 
-use futures::future::select;
+use futures::FutureExt;
+use futures::channel::oneshot;
+use futures::future::LocalBoxFuture;
 
-use super::offload::on_thread;
+use super::offload::{Tried, try_regular};
 use super::writer::catch_up;
 use crate::sync::{Permit, Semaphore};
-use crate::{BlockingCall, EventLoop, spawn};
+use crate::{EventLoop, spawn};
 
 /// The paths whose turn is held or awaited.
 #[derive(Default)]
-struct Queues(RefCell<HashMap<Rc<Path>, Weak<Queue>>>);
+struct Queues(RefCell<BTreeMap<Rc<Path>, Weak<Queue>>>);
 
 struct Queue {
     path: Rc<Path>,
     front: Semaphore,
+    reads: RefCell<Option<Reads>>,
     list: Rc<Queues>,
+}
+
+/// The reads under way. Their threads share a sender, whose drop tells that the last is done. So a
+/// read that nobody polls holds nothing up.
+struct Reads {
+    share: sync::Weak<oneshot::Sender<()>>,
+    done: oneshot::Receiver<()>,
 }
 
 impl Queue {
@@ -35,23 +49,31 @@ impl Queue {
         let mut queues = list.0.borrow_mut();
         let entry = queues.entry(path.clone()).or_default();
         entry.upgrade().unwrap_or_else(|| {
-            let queue = Rc::new(Self { path, front: Semaphore::new(1), list: list.clone() });
+            let (front, reads) = (Semaphore::new(1), RefCell::default());
+            let queue = Rc::new(Self { path, front, reads, list: list.clone() });
             *entry = Rc::downgrade(&queue);
             queue
         })
     }
 
-    /// Calls on a named pipe or a device do not queue: the one ahead may be waiting for this one.
-    async fn wait(&self) -> Option<Permit> {
-        let in_line = pin!(async { Some(self.front.acquire().await) });
-        let exempt = pin!(async {
-            let path = self.path.to_path_buf();
-            match on_thread(move || Ok(is_special(&path))).await {
-                Ok(true) => None,
-                _ => pending().await,
-            }
-        });
-        select(in_line, exempt).await.factor_first().0
+    /// Counts as a read under way until it is dropped.
+    fn join_reads(&self) -> Arc<oneshot::Sender<()>> {
+        let mut reads = self.reads.borrow_mut();
+        reads.as_ref().and_then(|reads| reads.share.upgrade()).unwrap_or_else(|| {
+            let (share, done) = oneshot::channel();
+            let share = Arc::new(share);
+            *reads = Some(Reads { share: Arc::downgrade(&share), done });
+            share
+        })
+    }
+
+    async fn end_of_reads(&self) {
+        let _real_time = EventLoop::current().hold_clock();
+        poll_fn(|cx| match &mut *self.reads.borrow_mut() {
+            Some(reads) => reads.done.poll_unpin(cx).map(drop),
+            None => Poll::Ready(()),
+        })
+        .await;
     }
 }
 
@@ -61,24 +83,36 @@ impl Drop for Queue {
     }
 }
 
-/// Whether `path` leads to something other than a regular file. It may wait for the disk.
-pub(super) fn is_special(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| !metadata.is_file())
-}
-
 /// Holds up later calls on a path until it is dropped.
 pub(super) struct Turn {
-    _permit: Option<Permit>,
+    _permit: Permit,
     queue: Rc<Queue>,
 }
 
 impl Turn {
-    /// Waits for earlier changes to `path`, and for the bytes that files have accepted for it.
+    /// Waits for every earlier call on `path`, as one that may change the file must.
     pub(super) async fn take(path: &Path) -> Self {
+        let turn = Self::after_changes(path).await;
+        turn.queue.end_of_reads().await;
+        turn
+    }
+
+    /// Tries `call`, which changes nothing, in its turn. Gives the [`path`](Self::path) too.
+    pub(super) async fn read<T: Send + 'static>(
+        path: &Path,
+        call: fn(PathBuf) -> io::Result<T>,
+    ) -> (Rc<Path>, io::Result<Tried<T>>) {
+        let queue = Self::after_changes(path).await.queue;
+        (queue.path.clone(), try_regular(path, queue.join_reads(), call).await)
+    }
+
+    /// Waits for earlier changes to `path`, and for the bytes that files have accepted for it.
+    async fn after_changes(path: &Path) -> Self {
         let queue = Queue::of(path);
+        // Waiting for the budget would let a later call overtake this one.
         let permit = match queue.front.try_acquire() {
-            None => queue.wait().await,
-            permit => permit,
+            Some(permit) => permit,
+            None => queue.front.acquire().await,
         };
         catch_up(&queue.path).await;
         Self { _permit: permit, queue }
@@ -90,24 +124,23 @@ impl Turn {
     }
 
     /// Awaits `call`, and keeps the turn until that has ended, even if cancelled.
-    pub(super) async fn during<T: 'static>(self, call: BlockingCall<T>) -> T {
-        let mut underway = Underway(Some((call, self)));
-        let (call, _) = underway.0.as_mut().expect("it was filled just above");
-        let result = call.await;
+    pub(super) async fn during<T: 'static>(self, call: impl Future<Output = T> + 'static) -> T {
+        let mut underway = Underway(Some(call.inspect(move |_| drop(self)).boxed_local()));
+        let result = underway.0.as_mut().expect("it was filled just above").await;
         underway.0 = None;
         result
     }
 }
 
-/// Leaves an unfinished call and its turn to a task, for which shutdown does not wait.
-struct Underway<T: 'static>(Option<(BlockingCall<T>, Turn)>);
+/// Leaves an unfinished call to a task, for which shutdown does not wait.
+struct Underway<T: 'static>(Option<LocalBoxFuture<'static, T>>);
 
 impl<T> Drop for Underway<T> {
     fn drop(&mut self) {
-        if let Some((call, turn)) = self.0.take()
+        if let Some(call) = self.0.take()
             && EventLoop::try_current().is_some()
         {
-            spawn(async move { drop((call.await, turn)) }).named("cancelled open").detach();
+            spawn(call.map(drop)).named("cancelled open").detach();
         }
     }
 }

@@ -15,7 +15,7 @@ use std::task::{self, Poll, ready};
 use futures::FutureExt;
 
 use super::finish::{abandoned, report, spawn_write};
-use super::offload::{CHUNK, Shortcut, Source, on_thread};
+use super::offload::{CHUNK, Shortcut, Source};
 use crate::EventLoop;
 use crate::budget::budgeted;
 use crate::error::{Context, duplicate};
@@ -35,7 +35,6 @@ struct Shared {
     source: Source,
     /// The path of a regular file, under which it is listed in the [`Backlog`].
     path: Option<Rc<Path>>,
-    is_standard: bool,
     shortcut: Shortcut,
     pending: RefCell<Vec<u8>>,
     /// Running totals of bytes. The task lives while they differ.
@@ -48,19 +47,10 @@ struct Shared {
 }
 
 impl Writer {
-    pub(super) fn for_file(source: Source, path: Option<Rc<Path>>) -> Self {
-        Self::new(source, path, false)
-    }
-
-    pub(crate) fn for_standard_stream(source: Source) -> Self {
-        Self::new(source, None, true)
-    }
-
-    fn new(source: Source, path: Option<Rc<Path>>, is_standard: bool) -> Self {
+    pub(crate) fn new(source: Source, path: Option<Rc<Path>>) -> Self {
         Self::of(Rc::new(Shared {
             source,
             path,
-            is_standard,
             shortcut: Shortcut::default(),
             pending: RefCell::default(),
             accepted: Cell::new(0),
@@ -85,9 +75,7 @@ impl Writer {
         ready!(budgeted(cx, |cx| self.poll_until(cx, has_room)))?;
         let (shared, bytes) = (&self.shared, &bytes[..bytes.len().min(CHUNK)]);
         if shared.is_idle() && !bytes.is_empty() {
-            let (source, is_standard) = (shared.source.clone(), shared.is_standard);
-            let must_finish = move || is_standard || sys::is_regular(source.as_fd());
-            spawn_write(Drain::new(shared.clone()).run(), must_finish);
+            spawn_write(shared.source.kind, Drain::new(shared.clone()).run());
         }
         shared.pending.borrow_mut().extend_from_slice(bytes);
         shared.accepted.update(|total| total + bytes.len() as u64);
@@ -182,7 +170,7 @@ impl Drain {
             if sent < batch.len() {
                 let source = shared.source.clone();
                 let write = move || sys::write_all(source.as_fd(), &batch[sent..]).map(|()| batch);
-                let call = on_thread(write);
+                let call = shared.source.kind.run(write);
                 shared.pulse();
                 batch = call.await?;
             }
@@ -190,7 +178,6 @@ impl Drain {
             batch.clear();
             shared.pulse();
         }
-        shared.pending.replace(batch);
         Ok(())
     }
 }
@@ -200,9 +187,9 @@ impl Drop for Drain {
         if let Some((backlog, key)) = &self.listing {
             backlog.0.borrow_mut().remove(key);
         }
+        self.shared.pending.take();
         if !self.shared.is_idle() {
             self.shared.error.get_or_init(abandoned);
-            self.shared.pending.take();
             self.shared.pulse();
         }
     }

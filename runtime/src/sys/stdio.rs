@@ -2,8 +2,9 @@
 //! standard stream.
 
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+use std::os::fd::AsRawFd;
+use std::os::fd::BorrowedFd;
 
 use super::io::{Buffer, Calls, poll_one, write};
 use super::retry;
@@ -59,14 +60,4 @@ pub(crate) fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> 
         }
     }
     Ok(())
-}
-
-/// Whether `fd` is a regular file, which never waits for another program.
-pub(crate) fn is_regular(fd: BorrowedFd<'_>) -> bool {
-    let mut status = MaybeUninit::<libc::stat>::uninit();
-    // SAFETY: `status` may be written, and is read only if the call has filled it.
-    unsafe {
-        libc::fstat(fd.as_raw_fd(), status.as_mut_ptr()) == 0
-            && status.assume_init_ref().st_mode & libc::S_IFMT == libc::S_IFREG
-    }
 }
