@@ -105,6 +105,7 @@ impl Acceptor {
                 // A client that cannot be set up is closed; the others are not affected.
                 Ok((stream, _)) => drop(welcome(stream)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => return self.pause(error),
             }
         }

@@ -19,7 +19,7 @@ use runtime::time::timeout;
 
 /// How many lines the room keeps for its slowest listener. Beyond that, speakers wait.
 const BACKLOG: usize = 256;
-/// How long a client may leave its lines unread.
+/// How long a client may leave its lines unread. The room itself waits for it only half as long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 // ANCHOR: room
@@ -38,7 +38,7 @@ async fn speak(me: u64, mut reader: StreamReader, room: Broadcaster<Message>) ->
 
 async fn listen(me: u64, mut writer: StreamWriter, mut room: Subscriber<Message>) {
     while let Some(Ok(message)) = room.recv().await {
-        if writer.is_paused() && timeout(PATIENCE, writer.drain()).await.is_err() {
+        if writer.is_paused() && !makes_room(&mut writer).await {
             break;
         }
         if message.speaker != me && writer.write_line(message.line).await.is_err() {
@@ -47,6 +47,16 @@ async fn listen(me: u64, mut writer: StreamWriter, mut room: Subscriber<Message>
     }
     // It has missed a line, or soon would.
     writer.abort();
+}
+
+/// Waits in ten parts, so that a stop of the server's own uses up only one of them.
+async fn makes_room(writer: &mut StreamWriter) -> bool {
+    for _ in 0..10 {
+        if timeout(PATIENCE / 10, writer.drain()).await.is_ok() {
+            return true;
+        }
+    }
+    false
 }
 // ANCHOR_END: room
 

@@ -2,13 +2,13 @@
 //!
 //! Usage: `proxy ADDR UPSTREAM`
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::{env, io};
 
 use runtime::io::copy_bidirectional;
-use runtime::net::{TcpListener, TcpStream};
+use runtime::net::{TcpListener, TcpStream, resolve};
 use runtime::server::Shutdown;
 
 // ANCHOR: relay
@@ -22,12 +22,7 @@ async fn relay(mut client: TcpStream, upstream: Rc<[SocketAddr]>) -> io::Result<
 
 async fn serve(address: &str, upstream: &str) -> io::Result<()> {
     // Looking the name up once, before serving, also catches a bad argument early.
-    let upstream: Rc<[_]> = upstream
-        .to_socket_addrs()
-        .map_err(|error| {
-            io::Error::new(error.kind(), format!("cannot resolve {upstream}: {error}"))
-        })?
-        .collect();
+    let upstream: Rc<[_]> = resolve(upstream).await?.into();
     let listener = TcpListener::bind(address).await?;
     let shutdown = Shutdown::on_signals()?;
     println!("listening on {}", listener.local_addr()?);

@@ -10,55 +10,67 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt, StreamExt, select};
+use async_tungstenite::tungstenite::protocol::frame::{CloseFrame, coding::CloseCode};
+use futures::{AsyncRead, AsyncWrite, AsyncWriteExt, FutureExt, TryStreamExt};
 use futures_rustls::TlsAcceptor;
 use futures_rustls::pki_types::pem::PemObject;
 use futures_rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use futures_rustls::rustls::ServerConfig;
 use lexopt::prelude::*;
 use runtime::net::{TcpListener, TcpStream};
-use runtime::signal::{Signal, Signals};
+use runtime::server::Shutdown;
+use runtime::sync::channel;
 use runtime::time::timeout;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const USAGE: &str = "usage: websocket [ADDR] [--tls CERT KEY]";
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+const GRACE_PERIOD: Duration = Duration::from_millis(500);
 
 // ANCHOR: echo
-async fn echo(mut stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
+async fn echo(mut stream: impl AsyncRead + AsyncWrite + Unpin, shutdown: Shutdown) -> Result<()> {
     let handshake = async_tungstenite::accept_async(&mut stream);
     let mut socket = timeout(HANDSHAKE_LIMIT, handshake).await??;
-    while let Some(message) = socket.next().await {
-        // The library itself answers pings and the closing handshake.
-        let message = message?;
-        if message.is_text() || message.is_binary() {
-            socket.send(message).await?;
+    // The library itself answers pings and the client's closing handshake.
+    while let Some(next) = shutdown.interrupt(socket.try_next()).await {
+        match next? {
+            Some(message) if message.is_text() || message.is_binary() => {
+                socket.send(message).await?
+            }
+            Some(_) => {}
+            None => return Ok(stream.close().await?),
         }
     }
+    // Say why, and read up to the client's answer: closing on unread input would reset it.
+    socket.close(Some(CloseFrame { code: CloseCode::Away, reason: "stopping".into() })).await?;
+    while socket.try_next().await?.is_some() {}
     Ok(stream.close().await?)
 }
 
-async fn serve_connection(stream: TcpStream, tls: Option<TlsAcceptor>) -> Result<()> {
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, shutdown: Shutdown) -> Result<()> {
     match tls {
-        Some(tls) => echo(timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await??).await,
-        None => echo(stream).await,
+        Some(tls) => echo(timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await??, shutdown).await,
+        None => echo(stream, shutdown).await,
     }
 }
 // ANCHOR_END: echo
 
 async fn serve(address: &str, tls: Option<TlsAcceptor>) -> Result<()> {
     let listener = TcpListener::bind(address).await?;
-    let mut stop = Signals::new([Signal::INT, Signal::TERM])?;
+    let shutdown = Shutdown::on_signals()?;
     println!("listening on {}", listener.local_addr()?);
-    loop {
-        let (stream, _) = select! {
-            client = listener.accept().fuse() => client?,
-            _ = stop.recv().fuse() => return Ok(()),
-        };
+
+    // Each connection holds a sender, so the channel ends when the last of them does.
+    let (open, all_closed) = channel::<()>(1);
+    while let Some(client) = shutdown.interrupt(listener.accept()).await {
+        let (connection, open) = (greet(client?.0, tls.clone(), shutdown.clone()), open.clone());
         // An error here means only that the client has gone or is speaking something else.
-        runtime::spawn(serve_connection(stream, tls.clone()).map(drop)).detach();
+        runtime::spawn(connection.map(move |_| drop(open))).detach();
     }
+    drop((listener, open));
+    let _ = timeout(GRACE_PERIOD, all_closed.recv()).await;
+    Ok(())
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is quick to build")]

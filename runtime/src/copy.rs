@@ -64,16 +64,14 @@ where
         let came = back.poll(cx, *b, *a).map_err(|failure| (failure, Side::B))?;
         if went.is_ready() && came.is_ready() { Poll::Ready(Ok(())) } else { Poll::Pending }
     });
+    let Err((failure, source)) = outcome.await else {
+        return Ok((pair.forth.relay.written(), pair.back.relay.written()));
+    };
     // Winding up is boxed, so that a healthy relay does not carry its timers.
-    match outcome.await {
-        Ok(()) => Ok((pair.forth.relay.written(), pair.back.relay.written())),
-        Err((failure, Side::A)) => {
-            Err(Box::pin(wind_up(failure, pair.a, pair.b, &mut pair.back)).await)
-        }
-        Err((failure, Side::B)) => {
-            Err(Box::pin(wind_up(failure, pair.b, pair.a, &mut pair.forth)).await)
-        }
-    }
+    Err(match source {
+        Side::A => Box::pin(wind_up(failure, pair.a, pair.b, &mut pair.back)).await,
+        Side::B => Box::pin(wind_up(failure, pair.b, pair.a, &mut pair.forth)).await,
+    })
 }
 
 /// Both directions of a relay. However it stops, a peer sees an end only if the other one sent it.

@@ -37,6 +37,7 @@ mod unix_path;
 use std::time::Duration;
 
 pub use address::{ToSocketAddrs, resolve};
+pub(crate) use open::fast_path;
 pub use socket2;
 pub use tcp::{TcpListener, TcpStream};
 pub use udp::UdpSocket;

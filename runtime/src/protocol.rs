@@ -35,11 +35,14 @@ use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use futures::task::AtomicWaker;
-use futures::{AsyncBufRead, AsyncWrite};
+use futures::{AsyncRead, AsyncWrite};
 
+use crate::stream::buffer::with_whole_scratch;
 use crate::stream::{Connection, StreamReader, StreamWriter};
+use crate::time::{Sleep, sleep};
 
 /// What to do as things happen on a connection. [`run`] makes the calls.
 pub trait Protocol {
@@ -85,7 +88,7 @@ struct Controls {
 }
 
 impl Transport {
-    /// Buffers `data`, to be sent at the end of the tick.
+    /// Accepts `data`, as [`StreamWriter::write_nowait`] does.
     ///
     /// A failure to send arrives in [`Protocol::connection_lost`]. Once the transport
     /// [is closing](Self::is_closing) this does nothing, and after [`write_eof`](Self::write_eof)
@@ -172,6 +175,10 @@ impl Transport {
         self.0.writer.borrow_mut().as_mut().map(work)
     }
 
+    fn poll_error(&self, cx: &mut Context<'_>) -> Poll<io::Error> {
+        self.with_writer(|writer| writer.poll_error(cx)).unwrap_or(Poll::Pending)
+    }
+
     fn take_writer(&self) -> Option<StreamWriter> {
         self.0.is_closing.set(true);
         self.0.writer.take()
@@ -204,8 +211,14 @@ pub async fn run(
         is_closing: Cell::new(false),
         driver: AtomicWaker::new(),
     }));
-    let mut driver =
-        Driver { protocol, transport, is_writing: true, input_has_ended: false, is_lost: false };
+    let mut driver = Driver {
+        protocol,
+        transport,
+        is_writing: true,
+        input_has_ended: false,
+        last_turn: None,
+        is_lost: false,
+    };
     driver.protocol.connection_made(&driver.transport);
     let mut outcome = poll_fn(|cx| driver.poll(cx, &mut reader)).await;
     drop(reader);
@@ -224,6 +237,8 @@ struct Driver<P: Protocol> {
     /// Whether the protocol was last told to resume writing, and not to pause.
     is_writing: bool,
     input_has_ended: bool,
+    /// The wait for more input after a send has failed.
+    last_turn: Option<Sleep>,
     is_lost: bool,
 }
 
@@ -243,31 +258,31 @@ impl<P: Protocol> Driver<P> {
                 self.is_writing = false;
                 protocol.pause_writing(transport);
             } else if self.input_has_ended || !transport.is_reading() {
-                let failure = transport.with_writer(|writer| writer.poll_error(cx));
-                return failure.unwrap_or(Poll::Pending).map(Err);
+                return transport.poll_error(cx).map(Err);
             } else {
-                // After a failed send, the input that has arrived is still passed on.
-                let data = match Pin::new(&mut *reader).poll_fill_buf(cx) {
-                    Poll::Ready(data) => data?,
-                    Poll::Pending => return ready!(drained).err().map_or(Poll::Pending, failed),
+                let read = with_whole_scratch(|scratch| {
+                    let count = ready!(Pin::new(&mut *reader).poll_read(cx, scratch))?;
+                    if count > 0 {
+                        protocol.data_received(transport, &scratch[..count]);
+                    }
+                    Poll::Ready(io::Result::Ok(count))
+                });
+                let Poll::Ready(count) = read? else {
+                    let error = ready!(transport.poll_error(cx));
+                    // The input that has arrived is still passed on. A read may be pending without
+                    // having tried, so only a turn of the loop shows that there is none.
+                    let turn = self.last_turn.get_or_insert_with(|| sleep(Duration::ZERO));
+                    return Pin::new(turn).poll(cx).map(|()| Err(error));
                 };
-                let count = data.len();
-                if count > 0 {
-                    protocol.data_received(transport, data);
-                    Pin::new(&mut *reader).consume(count);
-                } else if protocol.eof_received(transport) {
-                    self.input_has_ended = true;
-                } else {
+                self.last_turn = None;
+                self.input_has_ended = count == 0;
+                if self.input_has_ended && !protocol.eof_received(transport) {
                     break;
                 }
             }
         }
         Poll::Ready(Ok(()))
     }
-}
-
-fn failed(error: io::Error) -> Poll<io::Result<()>> {
-    Poll::Ready(Err(error))
 }
 
 impl<P: Protocol> Drop for Driver<P> {

@@ -35,7 +35,7 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{Either, pending, select};
+use futures::future::{Either, select};
 
 use self::clients::Clients;
 pub use self::listener::Listener;
@@ -103,7 +103,8 @@ impl Server {
     }
 
     /// Closes a connection on which no byte has moved either way for `limit`: never sooner, and
-    /// about a sixteenth later at most. The default is to leave it open.
+    /// about a sixteenth later at most. A stop of the whole loop, however long, counts as only a
+    /// sixteenth. The default is to leave it open.
     ///
     /// Its reads and writes then fail with [`ErrorKind::TimedOut`]. A handler that is still running
     /// after as long again is cancelled.
@@ -171,13 +172,7 @@ impl Server {
             clients.cut_off();
             outcome
         };
-        let sweeping = async {
-            match idle_timeout {
-                Some(limit) => clients.close_idle(limit).await,
-                None => pending().await,
-            }
-        };
-        match select(pin!(serving), pin!(sweeping)).await {
+        match select(pin!(serving), pin!(clients.close_idle(idle_timeout))).await {
             Either::Left((outcome, _)) => outcome,
         }
     }

@@ -124,11 +124,8 @@ fn a_socket_that_does_not_listen_is_an_error_and_not_a_spin() {
 }
 
 /// Opens files until no descriptor is left.
-#[allow(unsafe_code)]
 fn use_up_descriptors() -> Vec<File> {
-    let limit = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
-    // SAFETY: `limit` is a valid `rlimit`, which the call only reads.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+    crate::support::set_descriptor_limit(64);
     std::iter::from_fn(|| File::open("/dev/null").ok()).collect()
 }
 

@@ -148,7 +148,7 @@ fn a_stream_goes_to_std_and_back_without_losing_a_byte() {
         blocking.read_exact(&mut byte).unwrap();
         blocking.write_all(&byte).unwrap();
 
-        let mut server = TcpStream::try_from(blocking).unwrap();
+        let mut server = TcpStream::from_std(blocking).unwrap();
         server.read_exact(&mut byte).await.unwrap();
         assert_eq!(&byte, b"c");
         let (read, written) = futures::join!(server.read(&mut byte), client.write_all(b"d"));

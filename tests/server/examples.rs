@@ -1,12 +1,12 @@
 //! The `lines`, `chat` and `proxy` examples, run as their users run them.
 
-use std::io::{self, BufRead, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::process::Stdio;
 use std::thread;
 
-use crate::Caller;
 use crate::support::*;
+use crate::{Caller, SECOND};
 
 const ANY: &str = "127.0.0.1:0";
 
@@ -104,24 +104,43 @@ fn a_client_that_ends_its_output_is_heard_out_and_leaves_the_chat() {
 
 #[test]
 fn chat_gives_a_whole_burst_to_those_who_read_and_disconnects_one_who_does_not() {
-    const LINES: usize = 24_000;
-    let line = |number: usize| format!("{number:0999}\n");
+    // Made beforehand, so that the listeners do nothing but read: one that dawdles is disconnected.
+    let filler = "x".repeat(990);
+    let burst: String = (0..24_000).map(|number| format!("{number} {filler}\n")).collect();
+    let mut inboxes = [vec![0; burst.len()], vec![0; burst.len()]];
     let chat = ExampleServer::start("chat", &[ANY]);
     let [mut stalled, first, second, speaker] = join_chat(&chat);
     thread::scope(|scope| {
-        for listener in [first, second] {
-            scope.spawn(move || {
-                let mut lines = io::BufReader::with_capacity(1 << 20, listener.0).lines();
-                (0..LINES).for_each(|number| {
-                    assert!(lines.next().unwrap().unwrap() + "\n" == line(number))
-                });
-            });
+        for (mut listener, inbox) in [first, second].into_iter().zip(&mut inboxes) {
+            scope.spawn(move || listener.0.read_exact(inbox).unwrap());
         }
-        speaker.send((0..LINES).map(line).collect::<String>());
+        speaker.send(&burst);
     });
+    assert!(inboxes.iter().all(|inbox| inbox == burst.as_bytes()));
     let error = io::copy(&mut stalled.0, &mut io::sink()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::ConnectionReset);
     drop(speaker);
+    chat.stop();
+}
+
+#[test]
+fn a_chat_that_is_stopped_for_a_while_keeps_a_client_that_read_meanwhile() {
+    let chat = ExampleServer::start("chat", &[ANY]);
+    let [mut listener, speaker] = join_chat(&chat);
+    let burst = ("x".repeat(999) + "\n").repeat(24_000);
+    let mut inbox = vec![0; burst.len()];
+    thread::scope(|scope| {
+        scope.spawn(|| speaker.send(&burst));
+        // Long enough for the room to be waiting for the listener, and well within its patience.
+        listener.socket().peek(&mut [0]).unwrap();
+        thread::sleep(SECOND / 4);
+        send_signal(chat.pid(), libc::SIGSTOP);
+        scope.spawn(|| listener.0.read_exact(&mut inbox).unwrap());
+        thread::sleep(SECOND * 5 / 2);
+        send_signal(chat.pid(), libc::SIGCONT);
+    });
+    assert!(inbox == burst.as_bytes());
+    drop((listener, speaker));
     chat.stop();
 }
 

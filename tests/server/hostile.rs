@@ -213,24 +213,12 @@ fn running_out_of_descriptors_is_reported_once_and_passes_by_itself() {
     }
 }
 
-/// Lets this process open as many descriptors as it may, up to `wanted`, and says how many.
-#[allow(unsafe_code)]
-fn raise_descriptor_limit(wanted: usize) -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call writes one `rlimit` through the pointer.
-    assert_eq!(unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) }, 0);
-    limit.rlim_cur = limit.rlim_max.min(wanted as _);
-    // SAFETY: the call reads one `rlimit` through the pointer.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit) }, 0);
-    limit.rlim_cur as _
-}
-
 #[test]
 fn as_many_connections_as_are_allowed_are_all_served_and_hold_no_buffers() {
     const SPARE: usize = 50;
     example("lines");
     in_own_process(|| {
-        let limit = raise_descriptor_limit(10_000 + SPARE);
+        let limit = set_descriptor_limit(10_000 + SPARE);
         for backend in Backend::available() {
             let limit =
                 if backend == Backend::Select { limit.min(libc::FD_SETSIZE) } else { limit };
@@ -257,7 +245,7 @@ fn as_many_connections_as_are_allowed_are_all_served_and_hold_no_buffers() {
 fn a_client_beyond_the_reach_of_select_is_turned_away_and_the_rest_are_served() {
     example("lines");
     in_own_process(|| {
-        let limit = raise_descriptor_limit(libc::FD_SETSIZE + 100);
+        let limit = set_descriptor_limit(libc::FD_SETSIZE + 100);
         let mut watched = Watched::start(Backend::Select, limit);
         let (mut crowd, mut turned_away) = (Vec::new(), 0);
         while crowd.len() < limit - 50 {

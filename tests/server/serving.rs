@@ -199,15 +199,30 @@ fn a_byte_a_second_in_either_direction_is_not_idle() {
     });
 }
 
+#[test]
+fn a_stop_of_the_whole_loop_does_not_make_a_connection_idle() {
+    on_every_backend(async || {
+        let (server, place) = Place::bind().await;
+        let _serving = spawn(server.idle_timeout(SECOND / 4).serve(echo));
+        let mut client = place.connect().await;
+        assert!(client.is_served().await);
+        std::thread::sleep(SECOND / 3);
+        ticks(3).await;
+        assert!(client.is_served().await);
+    });
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_slow_reader_that_drains_the_kernels_buffer_is_not_idle() {
     in_virtual_time(async || {
         let (server, place) = Place::bind().await;
         let server = server.idle_timeout(MINUTE);
-        let _serving = spawn(
-            server.serve(|_, mut writer| async move { writer.write(pattern(1 << 20)).await }),
-        );
+        let _serving = spawn(server.serve(|_, mut writer| async move {
+            writer.write(pattern(1 << 20)).await?;
+            // A close would have the stall limit, which is shorter.
+            writer.flush().await
+        }));
         let mut client = UnixStream::connect(&place.path).await.unwrap();
         for _ in 0..16 {
             sleep(MINUTE - SECOND).await;

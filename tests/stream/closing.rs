@@ -1,13 +1,14 @@
 //! Closing: the reply arrives, the wait is bounded, and a loss is reported.
 
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
+use std::rc::Rc;
 use std::time::Duration;
 
 use futures::{AsyncReadExt, AsyncWriteExt, join};
 use runtime::net::{TcpStream, UnixStream};
 use runtime::stream::{StreamWriter, split};
 use runtime::time::{now, sleep, timeout};
-use runtime::{EventLoop, block_on, spawn};
+use runtime::{EndOfTick, EventLoop, block_on, spawn};
 
 use crate::peers::*;
 use crate::support::*;
@@ -34,7 +35,7 @@ fn the_whole_reply_arrives_although_input_was_left_unread() {
 fn a_lone_writer_and_a_wrapped_socket_protect_their_reply_too() {
     on_every_backend(async || {
         let makers: [fn(TcpStream) -> StreamWriter; 2] =
-            [StreamWriter::new, |io| split(Opaque(io)).1];
+            [StreamWriter::new, |io| split(opaque(io)).1];
         for make in makers {
             let ((near, mut far), reply) = (tcp_pair().await, pattern(500_000));
             far.write_all(b"unread").await.unwrap();
@@ -185,6 +186,45 @@ fn a_slow_peer_that_keeps_reading_gets_everything() {
 }
 
 #[test]
+fn a_stop_of_the_whole_loop_is_not_held_against_a_peer_that_reads() {
+    for builder in every_builder() {
+        on(builder.portable().stall_limit(SECOND / 2), async || {
+            let ((_, mut writer, far), bytes) = (over_unix(), pattern(1 << 20));
+            // The socket is full before the close begins, so nothing moves until the stop is over.
+            writer.write_nowait(&bytes).unwrap();
+            ticks(3).await;
+            let closing = spawn(writer.close());
+            ticks(2).await;
+            std::thread::sleep(SECOND * 6 / 10);
+            expect(far, &bytes).await;
+            closing.await.unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_peer_that_sent_while_the_loop_was_stopped_is_not_taken_for_silent() {
+    struct Stop(std::os::unix::net::UnixStream);
+
+    impl EndOfTick for Stop {
+        fn run(self: Rc<Self>) {
+            (&self.0).write_all(b"more").unwrap();
+            std::thread::sleep(SECOND / 4);
+        }
+    }
+
+    on_every_backend(async || {
+        let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let connection = split(UnixStream::from_std(near).unwrap()).1.connection().clone();
+        ticks(1).await;
+        let stop = Rc::new(Stop(far));
+        EventLoop::current().at_end_of_tick(stop.clone());
+        ticks(1).await;
+        assert!(!connection.is_closed());
+    });
+}
+
+#[test]
 fn an_open_stream_waits_for_its_peer_as_long_as_it_takes() {
     in_virtual_time(async || {
         let (_reader, mut writer, far) = over_unix();
@@ -235,6 +275,22 @@ fn abort_resets_and_reports_nothing() {
         assert!(reader.connection().is_closed());
         assert_eq!(read_all(far).await, (vec![], Err(ErrorKind::ConnectionReset)));
         assert_eq!(kind(reader.read_line().await), ErrorKind::ConnectionAborted);
+    });
+}
+
+#[test]
+fn a_large_write_that_is_cut_short_does_not_look_whole_although_the_reader_waits() {
+    on_every_backend(async || {
+        // The cut finds the write between two of its pieces, and then waiting for the peer.
+        for turns in [1, 100] {
+            let (mut reader, mut writer, far) = over_tcp().await;
+            let connection = writer.connection().clone();
+            let _reading = spawn(async move { reader.read_line().await.is_err() });
+            let _writing = spawn(async move { writer.write(vec![0; HUGE]).await.is_err() });
+            ticks(turns).await;
+            connection.fail(ErrorKind::TimedOut.into());
+            assert_eq!(read_all(far).await.1, Err(ErrorKind::ConnectionReset));
+        }
     });
 }
 

@@ -151,34 +151,9 @@ impl AsyncWrite for Recorder {
 }
 
 /// Hides a socket's type, as TLS does, so that the general paths run.
-pub struct Opaque<T>(pub T);
-
-impl<T: AsyncRead + Unpin> AsyncRead for Opaque<T> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        into: &mut [u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_read(cx, into)
-    }
-}
-
-impl<T: AsyncWrite + Unpin> AsyncWrite for Opaque<T> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        data: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, data)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_close(cx)
-    }
+pub fn opaque(io: impl AsyncRead + AsyncWrite) -> impl AsyncRead + AsyncWrite {
+    let (reader, writer) = io.split();
+    Joined(reader, writer)
 }
 
 /// A reader and a writer as one thing that goes both ways.

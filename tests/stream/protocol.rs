@@ -233,6 +233,56 @@ fn a_failed_send_reaches_connection_lost_while_reading_is_paused() {
 }
 
 #[test]
+fn a_failed_send_reaches_connection_lost_while_the_input_stays_open() {
+    in_virtual_time(async || {
+        let (spy, (reader, writer, far)) = (Spy::default(), over_unix());
+        let (running, transport) = spy.run(reader, writer).await;
+        socket2::SockRef::from(&far).shutdown(std::net::Shutdown::Read).unwrap();
+        transport.write("lost");
+        assert_eq!(kind(timeout(SECOND, running).await.unwrap()), ErrorKind::BrokenPipe);
+        assert_eq!(spy.calls(), "made, lost Some(BrokenPipe)");
+    });
+}
+
+#[test]
+fn a_failed_send_is_heard_of_although_the_input_is_another_descriptor() {
+    in_virtual_time(async || {
+        let (spy, (reader, _writer, _far)) = (Spy::default(), over_unix());
+        let (_, writer, _) = over_unix();
+        let (running, transport) = spy.run(reader, writer).await;
+        transport.write("lost");
+        assert_eq!(kind(timeout(SECOND, running).await.unwrap()), ErrorKind::BrokenPipe);
+    });
+}
+
+#[test]
+fn input_that_came_just_before_a_failed_send_is_passed_on() {
+    /// Has the peer say its last words and leave, between a read and the reply.
+    struct Late(Option<runtime::net::UnixStream>, Spy);
+
+    impl Protocol for Late {
+        fn data_received(&mut self, transport: &Transport, data: &[u8]) {
+            self.1.data_received(transport, data);
+            if let Some(far) = self.0.take() {
+                far.as_async().try_write(b"last").unwrap();
+            }
+            transport.write(vec![0; 64 << 10]);
+        }
+    }
+
+    on_every_backend(async || {
+        let (spy, (reader, writer, far)) = (Spy::default(), over_unix());
+        let copy = socket2::SockRef::from(&far).try_clone().unwrap();
+        let running = spawn(protocol::run(Late(Some(far), spy.clone()), reader, writer));
+        ticks(2).await;
+        copy.send(b"first").unwrap();
+        drop(copy);
+        assert!(running.await.is_err());
+        assert_eq!(spy.calls(), "first, last");
+    });
+}
+
+#[test]
 fn abort_resets_the_peer() {
     on_every_backend(async || {
         let (spy, (reader, writer, far)) = (Spy::default(), over_tcp().await);

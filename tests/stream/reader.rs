@@ -227,7 +227,7 @@ fn a_reader_can_read_from_a_reader() {
     block_on(async {
         let bytes = pattern(300_000);
         expect(StreamReader::new(reading(bytes.clone())), &bytes).await;
-        let mut reader = StreamReader::new(StreamReader::new(Opaque(reading("a\nb"))));
+        let mut reader = StreamReader::new(StreamReader::new(Joined(reading("a\nb"), ())));
         assert_eq!(reader.read_line().await.unwrap().unwrap(), "a");
     });
 }

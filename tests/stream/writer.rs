@@ -202,6 +202,63 @@ fn a_large_reply_is_spread_over_many_ticks() {
 }
 
 #[test]
+fn large_writes_go_to_a_socket_without_a_copy_but_a_bounded_piece_at_a_time() {
+    on_every_backend(async || {
+        let (near, far) = tcp_pair().await;
+        near.options().set_send_buffer_size(1 << 20).unwrap();
+        let (mut writer, bytes) = (StreamWriter::new(near), pattern(2 << 20));
+        let (mut rest, chunk) = (&bytes[..], 64 << 10);
+        writer.write_nowait(rest.split_off(..chunk).unwrap()).unwrap();
+        assert_eq!(writer.buffered(), 0);
+        writer.write(rest.split_off(..chunk).unwrap()).await.unwrap();
+        assert_eq!(writer.buffered(), 0);
+
+        // Cancelling it copies what was not sent in that one turn.
+        assert!(writer.write(rest).now_or_never().is_none());
+        assert!(writer.buffered() >= rest.len() - (256 << 10), "{writer:?}");
+        drop(writer);
+        expect(far, &bytes).await;
+    });
+}
+
+#[test]
+fn a_large_write_that_fits_under_the_high_water_mark_does_not_wait_for_the_peer() {
+    in_virtual_time(async || {
+        let ((_, mut writer, far), bytes) = (over_unix(), pattern(2 << 20));
+        writer.set_water_marks(0, bytes.len());
+        timeout(SECOND, writer.write(&bytes)).await.unwrap().unwrap();
+        drop(writer);
+        expect(far, &bytes).await;
+    });
+}
+
+#[test]
+fn the_longest_line_pauses_the_writer_of_a_full_socket_and_does_not_wait() {
+    in_virtual_time(async || {
+        for ahead in ["", "buffered already"] {
+            let (near, _far) = runtime::net::UnixStream::pair().unwrap();
+            while near.as_async().try_write(&[0; 4096]).is_ok() {}
+            let mut writer = StreamWriter::new(near);
+            writer.write_nowait(ahead).unwrap();
+            timeout(SECOND, writer.write_line(vec![0; 64 << 10])).await.unwrap().unwrap();
+            assert!(writer.is_paused());
+            writer.abort();
+        }
+    });
+}
+
+#[test]
+fn a_large_write_that_does_not_wait_stays_behind_what_is_buffered() {
+    on_every_backend(async || {
+        let ((_, mut writer, far), bytes) = (over_unix(), pattern(100_000));
+        writer.write_nowait(&bytes[..3]).unwrap();
+        writer.write_nowait(&bytes[3..]).unwrap();
+        drop(writer);
+        expect(far, &bytes).await;
+    });
+}
+
+#[test]
 fn large_and_small_writes_keep_their_order() {
     on_every_backend(async || {
         let (_, mut writer, far) = over_tcp().await;
@@ -334,7 +391,7 @@ fn input_can_be_read_after_the_output_has_failed() {
 fn both_halves_of_a_wrapped_socket_work_at_once() {
     on_every_backend(async || {
         let (near, far) = tcp_pair().await;
-        let (reader, mut writer) = split(Opaque(near));
+        let (reader, mut writer) = split(opaque(near));
         let bytes = pattern(HUGE);
         let echoing = async {
             let (mut from, mut to) = far.split();

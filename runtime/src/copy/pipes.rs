@@ -8,8 +8,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::rc::{Rc, Weak};
 
 use crate::EventLoop;
+use crate::net::fast_path;
 use crate::sys::process::PipeGrowth;
-use crate::sys::splice::{self, splice};
+use crate::sys::splice::splice;
 
 /// Past this many pipes, relays copy: pipes cost descriptors, and count against a limit a user.
 const MOST_PIPES: usize = 32;
@@ -33,10 +34,7 @@ struct Pipe {
 impl Pipes {
     /// The set of the current loop, if it splices.
     pub(super) fn shared() -> Option<Rc<Self>> {
-        let current = EventLoop::try_current()?;
-        if !splice::AVAILABLE || current.is_portable() {
-            return None;
-        }
+        let current = EventLoop::try_current().filter(|_| fast_path())?;
         let slot = current.local::<RefCell<Weak<Self>>>();
         let pipes = slot.borrow().upgrade().unwrap_or_default();
         slot.replace(Rc::downgrade(&pipes));

@@ -12,20 +12,21 @@ use std::task::{Context, Poll};
 use futures::{AsyncWrite, AsyncWriteExt};
 
 use crate::error::Context as _;
+use crate::net::fast_path;
+use crate::poll_budget;
 use crate::stream::StreamWriter;
-use crate::stream::buffer::CHUNK;
+use crate::stream::buffer::{CHUNK, MOST_AT_ONCE};
 use crate::stream::socket::Socket;
 use crate::sys::{retry, splice};
-use crate::{EventLoop, poll_budget};
-
-/// The most that one system call sends, so that others get their turn.
-const STEP: usize = 4 * CHUNK;
 
 /// Writes the bytes of `file` at the offsets in `range`, `..` for all, and says how many they were.
 ///
 /// On Linux they never enter this process if `writer` is a socket or a [`StreamWriter`] over one.
 /// They follow what was written before, and the file's own position does not move. The file is read
 /// on the loop's thread, so one that is not in the page cache holds up the loop meanwhile.
+///
+/// The kernel sends the file's own pages, so bytes that are overwritten before the peer has them
+/// may arrive changed, even after this has returned. To update a file, rename a new one over it.
 ///
 /// # Errors
 /// Reading or writing failed, or, as [`ErrorKind::UnexpectedEof`], the range has an end and the
@@ -51,10 +52,11 @@ where
         Bound::Excluded(&end) => Some(end),
         Bound::Unbounded => None,
     };
-    let mut in_kernel = EventLoop::try_current().is_some_and(|current| !current.is_portable());
+    let mut in_kernel = fast_path();
     let (mut offset, mut buffer) = (start, Vec::new());
     while end.is_none_or(|end| offset < end) {
-        let limit = end.map_or(STEP, |end| (end - offset).min(STEP as u64) as usize);
+        let limit =
+            end.map_or(MOST_AT_ONCE, |end| (end - offset).min(MOST_AT_ONCE as u64) as usize);
         let count = if in_kernel {
             let send = |to: BorrowedFd<'_>| splice::sendfile(file.as_fd(), offset, to, limit);
             let Some(count) = poll_fn(|cx| poll_send(cx, writer, send)).await? else {

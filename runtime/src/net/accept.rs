@@ -7,27 +7,20 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use futures::{Stream, StreamExt, TryFutureExt, stream};
-use socket2::{SockAddr, Socket};
 
-use super::open::is_portable;
 use crate::error::Context;
 use crate::io::Async;
 use crate::sys::net::{is_lost_connection, is_shortage};
-use crate::{EventLoop, Exception, sys, time};
+use crate::{EventLoop, Exception, time};
 
 /// A shortage is over, and the next one worth a report, after this long without a failure.
 const SHORTAGE_ENDS_AFTER: Duration = Duration::from_secs(60);
 
-/// Takes the next connection from the queue of `listener`, without waiting.
-pub(super) fn try_accept(listener: &impl AsFd) -> io::Result<(Socket, SockAddr)> {
-    sys::retry(|| sys::net::accept(listener.as_fd(), is_portable()))
-}
-
-/// Waits until `take` gives a connection. It gives `None` for one that turned out to be gone.
+/// Waits until `take` gives a connection.
 pub(super) async fn accept<L: AsFd + 'static, C>(
     listener: &Async<L>,
     pace: &Pace,
-    mut take: impl FnMut(&L) -> io::Result<Option<C>>,
+    mut take: impl FnMut(&L) -> io::Result<C>,
 ) -> io::Result<C> {
     let mut take = |socket: &L| {
         let taken = take(socket);
@@ -39,15 +32,13 @@ pub(super) async fn accept<L: AsFd + 'static, C>(
     let mut backoff = super::backoff();
     loop {
         match listener.read_with(&mut take).await {
-            Ok(Some(connection)) => return Ok(connection),
-            Ok(None) => {}
             Err(error) if is_lost_connection(&error) => {}
             Err(error) if is_shortage(&error) => {
                 // The client stays queued and the listener readable, so only time can help.
                 Shortage::report(error);
                 backoff.pause().await;
             }
-            Err(error) => return Err(error).context(|| "cannot accept a connection"),
+            taken => return taken.context(|| "cannot accept a connection"),
         }
     }
 }

@@ -40,14 +40,6 @@ macro_rules! delegate_socket {
             }
         }
 
-        impl TryFrom<$std> for $name {
-            type Error = std::io::Error;
-
-            fn try_from(socket: $std) -> std::io::Result<Self> {
-                Self::from_std(socket)
-            }
-        }
-
         impl std::os::fd::AsFd for $name {
             fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
                 self.io.get_ref().as_fd()
@@ -74,6 +66,9 @@ macro_rules! delegate_io {
         impl $name {
             /// Appends everything until the peer ends its writing to `bytes`, and gives how much
             /// that was. Cancel-safe: after an error or a cancellation, what was read is in `bytes`.
+            ///
+            /// A shared reference gets futures' method of this name, which takes quadratic time on
+            /// a large input. There, use [`futures::io::copy`] into the vector.
             pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> std::io::Result<usize> {
                 self.io.read_to_end(bytes).await
             }

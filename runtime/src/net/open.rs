@@ -8,14 +8,14 @@ use socket2::{Domain, Socket, Type};
 use crate::io::Async;
 use crate::{EventLoop, sys};
 
-/// Whether the running loop asks for the portable twins of the fast paths.
-pub(super) fn is_portable() -> bool {
-    EventLoop::try_current().is_some_and(|event_loop| event_loop.is_portable())
+/// Whether to use what only Linux promises: this is Linux, and no loop asks for the portable twins.
+pub(crate) fn fast_path() -> bool {
+    cfg!(target_os = "linux") && !EventLoop::try_current().is_some_and(|it| it.is_portable())
 }
 
 /// A new socket, neither bound nor connected.
 pub(super) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
-    sys::net::socket(domain, kind, is_portable())
+    sys::net::socket(domain, kind, fast_path())
 }
 
 /// Gives a socket that is already non-blocking one of std's types, and a way to wait.

@@ -7,11 +7,11 @@ use std::net::{self, Shutdown, SocketAddr};
 use futures::Stream;
 use socket2::{Domain, Socket, Type};
 
-use super::accept::{Pace, accept, incoming, try_accept};
+use super::accept::{Pace, accept, incoming};
 use super::address::{Target, ToSocketAddrs};
 use super::connect::{connect, stagger};
 use super::delegate::{delegate_io, delegate_socket};
-use super::open::{adopt, is_portable, open};
+use super::open::{adopt, fast_path, open};
 use crate::io::Async;
 use crate::sys;
 
@@ -21,7 +21,7 @@ pub struct TcpListener {
     pace: Pace,
     /// Whether the queue may hold connections that came before `TCP_NODELAY` was set here, and so
     /// did not inherit it.
-    older_connections: Cell<bool>,
+    has_older: Cell<bool>,
 }
 
 impl TcpListener {
@@ -46,11 +46,7 @@ impl TcpListener {
             configure(&socket)?;
             socket.bind(&address.into())?;
             sys::net::listen(&socket)?;
-            Ok(Self {
-                io: adopt(socket),
-                pace: Pace::default(),
-                older_connections: Cell::new(false),
-            })
+            Ok(Self { io: adopt(socket), pace: Pace::default(), has_older: Cell::new(false) })
         };
         address.to_target()?.try_each("bind", listen).await
     }
@@ -58,11 +54,7 @@ impl TcpListener {
     /// Takes over std's listener, makes it non-blocking and sets `TCP_NODELAY`. Needs no loop.
     pub fn from_std(listener: net::TcpListener) -> io::Result<Self> {
         socket2::SockRef::from(&listener).set_tcp_nodelay(true)?;
-        Ok(Self {
-            io: Async::new(listener)?,
-            pace: Pace::default(),
-            older_connections: Cell::new(true),
-        })
+        Ok(Self { io: Async::new(listener)?, pace: Pace::default(), has_older: Cell::new(true) })
     }
 
     /// Waits for a connection, and gives it with the address of its peer. Any number of tasks
@@ -82,18 +74,20 @@ impl TcpListener {
         incoming(|| self.accept())
     }
 
-    fn take_connection(&self) -> io::Result<Option<(TcpStream, SocketAddr)>> {
-        let (socket, peer) = try_accept(self).inspect_err(|error| {
+    fn take_connection(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        let (socket, peer) = sys::net::accept(self, fast_path()).inspect_err(|error| {
             if error.kind() == io::ErrorKind::WouldBlock {
-                self.older_connections.set(false);
+                self.has_older.set(false);
             }
         })?;
         // Linux copies the option from the listener, which saves a call for each connection.
-        if self.older_connections.get() || !sys::net::fast_path(is_portable()) {
+        if self.has_older.get() || !fast_path() {
             // This fails only on a connection that is reset already, which its first read tells.
             let _ = socket.set_tcp_nodelay(self.options().tcp_nodelay()?);
         }
-        Ok(peer.as_socket().map(|peer| (TcpStream { io: adopt(socket) }, peer)))
+        // The BSDs give no address for a connection that was aborted in the queue.
+        let peer = peer.as_socket().ok_or(io::ErrorKind::ConnectionAborted)?;
+        Ok((TcpStream { io: adopt(socket) }, peer))
     }
 }
 

@@ -8,10 +8,10 @@ use std::path::Path;
 use futures::Stream;
 use socket2::{Domain, Socket, Type};
 
-use super::accept::{Pace, accept, incoming, try_accept};
+use super::accept::{Pace, accept, incoming};
 use super::connect::connect;
 use super::delegate::{delegate_io, delegate_socket};
-use super::open::{adopt, open};
+use super::open::{adopt, fast_path, open};
 use super::unix_path::{self, cannot};
 use crate::error::Context;
 use crate::io::Async;
@@ -71,12 +71,11 @@ impl UnixListener {
     /// [`TcpListener::accept`](super::TcpListener::accept) does.
     pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
         accept(&self.io, &self.pace, |listener| {
-            let (socket, peer) = try_accept(listener)?;
+            let (socket, peer) = sys::net::accept(listener, fast_path())?;
             let stream = UnixStream { io: adopt(socket) };
             // std cannot be handed a raw address, but the usual one needs no system call.
-            let peer =
-                if peer.is_unnamed() { SocketAddr::from_pathname("") } else { stream.peer_addr() };
-            Ok(peer.ok().map(|peer| (stream, peer)))
+            let named = if peer.is_unnamed() { None } else { stream.peer_addr().ok() };
+            Ok((stream, named.map_or_else(|| SocketAddr::from_pathname(""), Ok)?))
         })
         .await
     }

@@ -11,7 +11,7 @@ use futures::future::{Either, select};
 use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::delegate::delegate_socket;
-use super::open::{adopt, is_portable, open};
+use super::open::{adopt, fast_path, open};
 use super::unix_path::{self, cannot};
 use crate::error::Context;
 use crate::io::Async;
@@ -124,7 +124,7 @@ impl UnixDatagram {
                 sent => return sent,
             }
             // The first pause is one turn of the loop: enough for a receiver that keeps up.
-            match (stalled && sys::net::fast_path(is_portable()), target) {
+            match (stalled && fast_path(), target) {
                 (false, _) => backoff.pause().await,
                 (true, None) => self.io.writable().await?,
                 (true, Some(target)) => self.wait_for_room(target, &mut backoff).await,

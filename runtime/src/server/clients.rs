@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::io::{self, ErrorKind};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::{Rc, Weak};
@@ -94,7 +94,8 @@ impl Clients {
     }
 
     /// Closes connections that are idle for `limit`, for ever. It sleeps while there are none.
-    pub(super) async fn close_idle(&self, limit: Duration) -> Infallible {
+    pub(super) async fn close_idle(&self, limit: Option<Duration>) -> Infallible {
+        let Some(limit) = limit else { return pending().await };
         let pause = limit / LOOKS_PER_TIMEOUT + Duration::from_nanos(1);
         loop {
             self.until(|count| count > 0).await;

@@ -1,14 +1,18 @@
-//! How a write gets into the outbox: a bounded piece at a time, and never half a message for good.
+//! How a write is accepted: into the outbox, or if it is large straight into the socket. That
+//! happens a bounded piece at a time, and never leaves half a message for good.
 
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, IoSlice};
+use std::os::fd::BorrowedFd;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
-use super::buffer::CHUNK;
+use super::buffer::{CHUNK, MOST_AT_ONCE};
 use super::delivery::Shared;
-use super::state::{State, TICK_BUDGET};
+use super::state::State;
 use crate::budget::budgeted;
+use crate::sys::io::{Calls, write_vectored};
 
 /// The most parts that one direct send takes.
 const MOST_PARTS: usize = 64;
@@ -25,38 +29,77 @@ pub(super) fn poll_accept(
         let state = &mut *shared.state();
         state.check_open()?;
         ready!(state.poll_until(cx, |state| !state.paused))?;
-        let mut count = parts.iter().map(|part| part.len()).sum();
-        if count < CHUNK {
-            parts.iter().for_each(|part| state.queue(part));
-        } else {
-            count = accept_large(state, cx, parts)?;
+        let count = parts.iter().map(|part| part.len()).sum();
+        if count >= CHUNK {
+            let accepted = ready!(poll_accept_large(shared, state, cx, parts, count))?;
+            state.midway = accepted < count;
+            return Poll::Ready(Ok(accepted));
         }
-        shared.send_soon(state);
-        Poll::Ready(state.check_output().map(|()| count))
+        parts.iter().for_each(|part| state.queue(part));
+        Poll::Ready(book_turn(shared, state).map(|()| count))
     })
 }
 // ANCHOR_END: accept
 
 /// Sends without a copy if nothing is ahead, and otherwise buffers one chunk.
-fn accept_large(
+fn poll_accept_large(
+    shared: &Rc<Shared>,
     state: &mut State,
     cx: &mut Context<'_>,
     parts: &[IoSlice<'_>],
-) -> io::Result<usize> {
-    let is_first = !state.scheduled && !state.in_background && state.endpoint.socket().is_some();
-    if let Some(socket) = state.endpoint.writer().filter(|_| is_first) {
-        let mut start = [IoSlice::new(&[]); MOST_PARTS];
-        let slots = start.iter_mut().zip(first_bytes(parts, TICK_BUDGET));
-        let used = slots.map(|(slot, part)| *slot = IoSlice::new(part)).count();
-        if let Poll::Ready(sent) = socket.poll_write_vectored(cx, &start[..used]) {
-            let count = state.record(sent)?;
-            // That was this tick's budget. The end of the tick lets the rest go on.
-            state.paused = count < parts.iter().map(|part| part.len()).sum();
-            return Ok(count);
+    count: usize,
+) -> Poll<io::Result<usize>> {
+    if state.outbox.is_empty() {
+        match state.poll_send_with(cx, |socket| send_start(socket, parts))? {
+            Poll::Ready(Some(sent)) => {
+                if sent < count {
+                    // That was its share of this tick. The turn at the end lets the rest go on.
+                    state.paused = true;
+                    shared.schedule(state);
+                }
+                return Poll::Ready(Ok(sent));
+            }
+            // The outbox takes a chunk beyond its mark. For more, a copy would not spare the wait.
+            Poll::Pending if count - CHUNK > state.high_water as usize => return Poll::Pending,
+            _ => {}
         }
     }
-    first_bytes(parts, CHUNK).for_each(|part| state.queue(part));
-    Ok(CHUNK)
+    // A short rest comes along, or the longest line would wait for the peer for its ending alone.
+    let taken = if count < 2 * CHUNK { count } else { CHUNK };
+    first_bytes(parts, taken).for_each(|part| state.queue(part));
+    Poll::Ready(book_turn(shared, state).map(|()| taken))
+}
+
+/// Accepts all of `data`, however full the outbox is.
+pub(super) fn accept_now(shared: &Rc<Shared>, mut data: &[u8]) -> io::Result<()> {
+    let state = &mut *shared.state();
+    state.check_open()?;
+    if data.len() >= CHUNK
+        && state.outbox.is_empty()
+        && let Some(socket) = state.endpoint.socket()
+    {
+        match send_start(socket.fd(), &[IoSlice::new(data)]) {
+            Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => {}
+            sent => data = &data[state.record(sent)?..],
+        }
+    }
+    state.queue(data);
+    book_turn(shared, state)
+}
+
+/// Sees to it that the outbox is sent. With no loop to do that, it fails at once.
+#[inline]
+fn book_turn(shared: &Rc<Shared>, state: &mut State) -> io::Result<()> {
+    shared.send_soon(state);
+    state.check_output()
+}
+
+/// Makes one send of at most [`MOST_AT_ONCE`] bytes.
+fn send_start(socket: BorrowedFd<'_>, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+    let mut start = [IoSlice::new(&[]); MOST_PARTS];
+    let slots = start.iter_mut().zip(first_bytes(parts, MOST_AT_ONCE));
+    let used = slots.map(|(slot, part)| *slot = IoSlice::new(part)).count();
+    write_vectored(socket, Calls::Socket, &start[..used])
 }
 
 /// The first `count` bytes of `parts`, with no empty part.

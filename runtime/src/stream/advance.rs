@@ -5,9 +5,9 @@
 use std::io::{self, ErrorKind};
 use std::task::{Context, Poll, ready};
 
-use super::buffer::{CHUNK, with_scratch};
+use super::buffer::{CHUNK, MOST_AT_ONCE, with_scratch};
 use super::endpoint::Endpoint;
-use super::state::{Input, Output, State, TICK_BUDGET};
+use super::state::{Input, Output, State};
 
 impl State {
     // ANCHOR: advance
@@ -36,44 +36,46 @@ impl State {
     // ANCHOR_END: advance
 
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        // Closing a socket sends the end too, and is safe once the peer has sent its own.
-        let close_will_do =
-            self.closing && self.input == Input::Ended && self.endpoint.socket().is_some();
-        let mut budget = TICK_BUDGET;
+        let mut budget = MOST_AT_ONCE;
         while !self.is_flushed() {
-            let Some(writer) = self.endpoint.writer() else { break };
-            let bytes = self.outbox.bytes();
-            let step = if budget == 0 && !bytes.is_empty() {
+            match ready!(self.poll_step(cx, &mut budget)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                step => step?,
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Makes the call that is next: a write, a flush, or the end.
+    fn poll_step(&mut self, cx: &mut Context<'_>, budget: &mut usize) -> Poll<io::Result<()>> {
+        let is_socket = self.endpoint.socket().is_some();
+        let writer = self.endpoint.writer().expect("the output ends before the endpoint goes");
+        let bytes = self.outbox.bytes();
+        if !bytes.is_empty() {
+            if *budget == 0 {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
-            } else if !bytes.is_empty() {
-                match ready!(writer.poll_write(cx, &bytes[..bytes.len().min(budget)])) {
-                    Ok(0) => Err(ErrorKind::WriteZero.into()),
-                    result => result.map(|count| {
-                        budget -= count;
-                        self.outbox.consume(count);
-                        self.count_sent(count);
-                        self.unflushed = self.endpoint.socket().is_none();
-                    }),
-                }
-            } else if self.unflushed {
-                ready!(writer.poll_flush(cx)).map(|()| self.unflushed = false)
-            } else {
-                match if close_will_do { Ok(()) } else { ready!(writer.poll_close(cx)) } {
-                    // A peer that is gone needs no end.
-                    Err(error) if error.kind() != ErrorKind::NotConnected => Err(error),
-                    _ => {
-                        self.output = Output::Ended;
-                        Ok(())
-                    }
-                }
-            };
-            match step {
-                Err(error) if error.kind() != ErrorKind::Interrupted => {
-                    return Poll::Ready(Err(error));
-                }
-                _ => {}
             }
+            let count = ready!(writer.poll_write(cx, &bytes[..bytes.len().min(*budget)]))?;
+            if count == 0 {
+                return Poll::Ready(Err(ErrorKind::WriteZero.into()));
+            }
+            *budget -= count;
+            self.outbox.consume(count);
+            self.count_sent(count);
+            self.unflushed = !is_socket;
+        } else if self.unflushed {
+            ready!(writer.poll_flush(cx))?;
+            self.unflushed = false;
+        } else {
+            // Closing a socket sends the end too, and is safe once the peer has sent its own.
+            let close_will_do = is_socket && self.closing && self.input == Input::Ended;
+            match if close_will_do { Ok(()) } else { ready!(writer.poll_close(cx)) } {
+                // A peer that is gone needs no end.
+                Err(error) if error.kind() == ErrorKind::NotConnected => {}
+                ended => ended?,
+            }
+            self.output = Output::Ended;
         }
         Poll::Ready(Ok(()))
     }
@@ -85,10 +87,10 @@ impl State {
         if self.input == Input::Ended || has_nothing_to_protect {
             return Poll::Ready(());
         }
-        for _ in 0..TICK_BUDGET / CHUNK {
+        for _ in 0..MOST_AT_ONCE / CHUNK {
             let Some(reader) = self.endpoint.reader() else { return Poll::Ready(()) };
             match ready!(with_scratch(|scratch| reader.poll_read(cx, scratch))) {
-                Ok(1..) => self.heard = true,
+                Ok(1..) => self.extras().heard = true,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Ok(0) | Err(_) => {
                     // A reader that is still there must go on getting its error, and not an end.

@@ -5,8 +5,10 @@
 
 use std::cell::{Cell, RefCell};
 
-/// The size of the scratch area, and so the most that one read takes.
+/// The most that a buffer takes in one step. A write of this size gains nothing from company.
 pub(crate) const CHUNK: usize = 64 * 1024;
+/// The most that one connection sends or reads before the others get their turn.
+pub(crate) const MOST_AT_ONCE: usize = 4 * CHUNK;
 /// A larger block is freed, not kept in stock.
 const LARGEST_SPARE: usize = 4 * CHUNK;
 /// The most memory that a thread keeps in stock.
@@ -17,10 +19,16 @@ thread_local! {
     static STOCK: RefCell<Stock> = const { RefCell::new(Stock { blocks: Vec::new(), size: 0 }) };
 }
 
-/// Lends the scratch area to `work`. A nested call, from a reader within a reader, gets its own.
+/// Lends a [`CHUNK`] of the scratch area to `work`.
 pub(crate) fn with_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
+    with_whole_scratch(|scratch| work(&mut scratch[..CHUNK]))
+}
+
+/// Lends all of the scratch area, for bytes that need not be kept. A nested call, from a reader
+/// within a reader, gets its own.
+pub(crate) fn with_whole_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
     let scratch = SCRATCH.try_with(Cell::take).ok().flatten();
-    let mut scratch = scratch.unwrap_or_else(|| vec![0; CHUNK].into_boxed_slice());
+    let mut scratch = scratch.unwrap_or_else(|| vec![0; MOST_AT_ONCE].into_boxed_slice());
     let result = work(&mut scratch);
     let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
     result

@@ -6,17 +6,18 @@
 
 use std::cell::{RefCell, RefMut};
 use std::io::{self, ErrorKind};
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::endpoint::Endpoint;
 use super::socket::Socket;
 use super::state::{Input, Output, State, remember, wake};
 use crate::error::duplicate;
-use crate::time::{self, Sleep};
+use crate::time::{Sleep, sleep};
 use crate::{EndOfTick, EventLoop, Exception, exception};
 
 /// How often a close is looked at, and so how long a peer that has all the output must be silent.
@@ -121,7 +122,7 @@ impl EndOfTick for Shared {
                 cx.waker().wake_by_ref();
                 false
             }
-            Poll::Pending => !std::mem::replace(&mut state.in_background, true),
+            Poll::Pending => !mem::replace(&mut state.in_background, true),
         };
         drop(state);
         self.report_loss();
@@ -183,40 +184,44 @@ impl Drop for Background {
 }
 
 /// Ends a close that the peer does not end.
+///
+/// It adds up the pauses between its looks and reads no clock, so time in which the loop did not
+/// run is not held against the peer.
 struct CloseWatch {
     timer: Sleep,
+    limit: Duration,
     activity: u32,
-    /// When the peer last took output.
-    progressed: Instant,
-    /// When the peer last took output or sent input.
-    stirred: Instant,
+    /// How long the peer has taken no output.
+    stalled: Duration,
+    /// How long the peer has taken no output and sent no input.
+    silent: Duration,
 }
 
 impl CloseWatch {
     fn new(state: &mut State) -> Self {
-        let now = time::now();
-        let timer = time::sleep(CHECK_EVERY.min(EventLoop::current().stall_limit()));
-        Self { timer, activity: state.activity(), progressed: now, stirred: now }
+        let (limit, activity) = (EventLoop::current().stall_limit(), state.activity());
+        let timer = sleep(CHECK_EVERY.min(limit));
+        Self { timer, limit, activity, stalled: Duration::ZERO, silent: Duration::ZERO }
     }
 
     fn poll(&mut self, cx: &mut Context<'_>, state: &mut State) {
-        while !state.is_closed() && Pin::new(&mut self.timer).poll(cx).is_ready() {
-            self.check(state);
-            self.timer.reset(time::now() + CHECK_EVERY);
+        let pause = CHECK_EVERY.min(self.limit);
+        // What the peer has done since the last turn must count, so a turn comes first.
+        while Pin::new(&mut self.timer).poll(cx).is_ready()
+            && advance_or_cut(state, cx).is_pending()
+        {
+            self.check(state, pause);
+            self.timer = sleep(pause);
         }
     }
 
-    fn check(&mut self, state: &mut State) {
-        let (now, activity) = (time::now(), state.activity());
-        if activity != self.activity {
-            (self.activity, self.progressed, self.stirred) = (activity, now, now);
-        }
-        let heard = std::mem::take(&mut state.heard);
-        if heard {
-            self.stirred = now;
-        }
-        let limit = EventLoop::current().stall_limit();
-        let has_stalled = now - self.progressed >= limit;
+    fn check(&mut self, state: &mut State, pause: Duration) {
+        let (limit, activity) = (self.limit, state.activity());
+        let heard = mem::take(&mut state.extras().heard);
+        let took = mem::replace(&mut self.activity, activity) != activity;
+        self.stalled = if took { Duration::ZERO } else { self.stalled + pause };
+        self.silent = if took || heard { Duration::ZERO } else { self.silent + pause };
+        let (has_stalled, is_silent) = (self.stalled >= limit, self.silent >= BLIND_LINGER);
         if state.output != Output::Ended {
             if has_stalled {
                 let cause = format!("the peer took nothing for {limit:?}");
@@ -225,11 +230,10 @@ impl CloseWatch {
             return;
         }
         let is_delivered = state.endpoint.socket().and_then(Socket::is_delivered);
-        let is_silent = now - self.stirred >= BLIND_LINGER;
         let is_safe = is_delivered.map_or(is_silent, |is_delivered| is_delivered && !heard);
         // The kernel goes on sending what it holds after the descriptor is closed, but only until
         // more input comes.
-        let is_sending = self.stirred > self.progressed && !is_silent;
+        let is_sending = self.silent < self.stalled && !is_silent;
         if has_stalled && is_sending && is_delivered == Some(false) {
             let cause = format!("the peer took nothing for {limit:?}, and went on sending");
             state.lose_sent_output(io::Error::new(ErrorKind::TimedOut, cause));

@@ -126,8 +126,8 @@ impl StreamReader {
     pub async fn read_until(&mut self, delimiter: u8) -> io::Result<Option<Vec<u8>>> {
         let piece = poll_fn(|cx| budgeted(cx, |cx| self.poll_piece(cx, delimiter, None))).await?;
         Ok(piece.map(|piece| {
-            let mut bytes = vec![0; piece.with_ending];
-            self.take_into(&mut bytes);
+            let bytes = self.buffer.bytes()[..piece.with_ending].to_vec();
+            self.buffer.consume(bytes.len());
             bytes
         }))
     }

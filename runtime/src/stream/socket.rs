@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use socket2::SockRef;
 
-use crate::EventLoop;
 use crate::budget::spend_on_bytes;
-use crate::net::{TcpStream, UnixStream};
+use crate::net::{TcpStream, UnixStream, fast_path};
 use crate::sys::send_queue;
 
 #[derive(Clone, Copy)]
@@ -55,8 +54,7 @@ impl<'a> Socket<'a> {
 
     /// How much the kernel holds that the peer has yet to take, where the system tells.
     pub(crate) fn queued(self) -> Option<u32> {
-        let portable = EventLoop::try_current().is_some_and(|current| current.is_portable());
-        if portable { None } else { send_queue::length(self.fd()) }
+        if fast_path() { send_queue::length(self.fd()) } else { None }
     }
 
     /// Whether all that was sent is out of the reach of a reset, or `None` if there is no telling.

@@ -4,6 +4,7 @@
 //! delivered write.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::BorrowedFd;
 use std::task::{Context, Poll, Waker};
 
 use super::buffer::{Buffer, CHUNK};
@@ -11,9 +12,6 @@ use super::endpoint::Endpoint;
 use super::socket::Socket;
 use crate::error::{Context as _, duplicate};
 use crate::sync::Event;
-
-/// The most that one connection sends, or discards, in one step.
-pub(super) const TICK_BUDGET: usize = 4 * CHUNK;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Input {
@@ -37,24 +35,21 @@ pub(super) enum Output {
 #[derive(Default)]
 pub(super) struct Extras {
     pub(super) writer: Option<Waker>,
+    /// Waits for a failure alone, and so is spared the wake that each send gives the writer.
+    pub(super) on_failure: Option<Waker>,
     pub(super) background: Option<Waker>,
     pub(super) closed: Option<Event>,
+    /// Input was discarded since this was last cleared.
+    pub(super) heard: bool,
     read_error: Option<io::Error>,
     write_error: Option<io::Error>,
 }
 
 impl Extras {
     pub(super) fn is_unused(&self) -> bool {
-        matches!(
-            self,
-            Self {
-                writer: None,
-                background: None,
-                closed: None,
-                read_error: None,
-                write_error: None
-            }
-        )
+        let wakers = [&self.writer, &self.on_failure, &self.background];
+        let is_awaited = wakers.iter().any(|waker| waker.is_some()) || self.closed.is_some();
+        !is_awaited && self.read_error.is_none() && self.write_error.is_none()
     }
 }
 
@@ -71,8 +66,11 @@ pub(super) struct State {
     moved: u32,
     pub(super) has_reader: bool,
     pub(super) has_writer: bool,
-    /// Writes wait: the outbox passed the high-water mark, and is not yet down to the low one.
+    /// Writes wait, until a turn finds the outbox down to the low-water mark. Either it passed the
+    /// high one, or a large write has had its share of this tick.
     pub(super) paused: bool,
+    /// The writer is partway through a large write, so an empty outbox is no end of a message.
+    pub(super) midway: bool,
     /// The endpoint may hold bytes in a buffer of its own.
     pub(super) unflushed: bool,
     /// The kernel may hold bytes that the peer has not taken.
@@ -81,8 +79,6 @@ pub(super) struct State {
     pub(super) unreported: bool,
     /// Input is discarded, and the endpoint goes once the output is safe.
     pub(super) closing: bool,
-    /// Input was discarded since this was last cleared.
-    pub(super) heard: bool,
     pub(super) scheduled: bool,
     pub(super) in_background: bool,
 }
@@ -102,11 +98,11 @@ impl State {
             has_reader: false,
             has_writer: false,
             paused: false,
+            midway: false,
             unflushed: false,
             unacknowledged: false,
             unreported: false,
             closing: false,
-            heard: false,
             scheduled: false,
             in_background: false,
         }
@@ -209,6 +205,7 @@ impl State {
     #[inline]
     pub(super) fn queue(&mut self, data: &[u8]) {
         self.outbox.push(data);
+        self.midway = false;
         self.paused |= self.outbox.len() > self.high_water as usize;
     }
 
@@ -227,18 +224,28 @@ impl State {
         Poll::Pending
     }
 
+    /// Lets `send` write to the socket, past the empty outbox. `None` if there is no socket.
+    pub(super) fn poll_send_with(
+        &mut self,
+        cx: &mut Context<'_>,
+        send: impl FnMut(BorrowedFd<'_>) -> io::Result<usize>,
+    ) -> Poll<io::Result<Option<usize>>> {
+        let Some(socket) = self.endpoint.socket() else { return Poll::Ready(Ok(None)) };
+        let sent = socket.poll_send_with(cx, send);
+        self.midway = sent.is_pending();
+        let Poll::Ready(sent) = sent else {
+            remember(&mut self.extras().writer, cx);
+            return Poll::Pending;
+        };
+        Poll::Ready(self.record(sent).map(Some))
+    }
+
     /// Notes the outcome of a send that went past the outbox.
     pub(super) fn record(&mut self, sent: io::Result<usize>) -> io::Result<usize> {
-        match sent {
-            Ok(count) => {
-                self.count_sent(count);
-                Ok(count)
-            }
-            Err(error) => {
-                self.fail_output(error);
-                self.check_output().map(|()| 0)
-            }
-        }
+        sent.inspect(|&count| self.count_sent(count)).or_else(|error| {
+            self.fail_output(error);
+            self.check_output().map(|()| 0)
+        })
     }
 
     pub(super) fn count_sent(&mut self, count: usize) {
@@ -262,13 +269,14 @@ impl State {
         (self.output, self.paused, self.unflushed) = (Output::Ended, false, false);
         self.outbox = Buffer::default();
         self.wake_writer();
+        wake(&mut self.extras().on_failure);
     }
 
     /// Closes at once, and fails both directions with `error`.
     pub(super) fn cut(&mut self, error: io::Error) {
         // A reply that may be unfinished must not look whole to the peer.
         let may_be_unfinished = !self.outbox.is_empty()
-            || (self.output == Output::Open && self.input != Input::Awaited);
+            || (self.output == Output::Open && (self.midway || self.input != Input::Awaited));
         if may_be_unfinished && let Some(socket) = self.endpoint.socket() {
             socket.reset_on_close();
         }
@@ -302,6 +310,7 @@ impl State {
         self.endpoint = Endpoint::Closed;
         let Some(extras) = &mut self.extras else { return };
         wake(&mut extras.writer);
+        wake(&mut extras.on_failure);
         wake(&mut extras.background);
         if let Some(closed) = extras.closed.take() {
             closed.set();

@@ -10,18 +10,20 @@ use std::task::{Context, Poll, ready};
 
 use futures::AsyncWrite;
 
-use super::accept::{Write, poll_accept};
+use super::accept::{Write, accept_now, poll_accept};
 use super::connection::Connection;
 use super::delivery::Shared;
 use super::endpoint::Endpoint;
 use super::state::{State, remember};
 use crate::budget::budgeted;
+use crate::error::duplicate;
 
 /// Writes bytes and lines, with no need to flush.
 ///
-/// What is written in one tick of the loop leaves in one send at the end of that tick. Writes wait
+/// What is written in one tick of the loop leaves in one send at the end of that tick. A write of
+/// 64 KiB or more with nothing ahead of it goes to a socket at once, without a copy. Writes wait
 /// while the buffer is above its high-water mark, so a slow peer costs bounded memory, and at most
-/// 256 KiB leave a tick, so a large reply does not hold up other connections.
+/// 256 KiB leave at a time, so a large reply does not hold up other connections.
 ///
 /// If a send fails, the next call gives the error. If there is no next call, the loop's exception
 /// handler gets it.
@@ -68,7 +70,7 @@ impl StreamWriter {
         self.connection.0.state().outbox.len()
     }
 
-    /// Whether a write would have to wait for room.
+    /// Whether a write would have to wait for room in the buffer.
     pub fn is_paused(&self) -> bool {
         self.connection.0.state().paused
     }
@@ -79,8 +81,8 @@ impl StreamWriter {
     /// An earlier send failed, or the output has been ended.
     ///
     /// # Cancel safety
-    /// Cancelling never tears a message. Up to 64 KiB are accepted in one step, so a cancelled
-    /// write has written nothing. More are accepted piece by piece, and if such a write is
+    /// Cancelling never tears a message. One of less than 64 KiB is accepted in one step, so a
+    /// cancelled write has written nothing. A larger one is accepted piece by piece, and if it is
     /// cancelled after its first piece, the rest is copied to the buffer.
     pub fn write(&mut self, data: impl AsRef<[u8]>) -> impl Future<Output = io::Result<()>> {
         Write::<_, false>::new(&self.connection.0, data)
@@ -96,15 +98,10 @@ impl StreamWriter {
     ///
     /// Fails as [`write`](Self::write) does.
     pub fn write_nowait(&mut self, data: impl AsRef<[u8]>) -> io::Result<()> {
-        let shared = &self.connection.0;
-        let (data, mut state) = (data.as_ref(), shared.state());
-        state.check_open()?;
-        state.queue(data);
-        shared.send_soon(&mut state);
-        state.check_output()
+        accept_now(&self.connection.0, data.as_ref())
     }
 
-    /// Waits until a write would not have to. Fails if a send has failed. Cancel-safe.
+    /// Waits until the buffer has room for a write. Fails if a send has failed. Cancel-safe.
     pub async fn drain(&mut self) -> io::Result<()> {
         poll_fn(|cx| budgeted(cx, |cx| self.poll_drain(cx))).await
     }
@@ -115,11 +112,15 @@ impl StreamWriter {
     }
 
     /// Is ready once a send has failed or the connection was cut, for a task that has nothing to
-    /// read or write for now.
+    /// write for now.
     pub fn poll_error(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
-        let is_cut = |state: &State| state.is_closed() && state.read_error().is_some();
-        let outcome = ready!(self.connection.0.state().poll_until(cx, is_cut));
-        outcome.err().or_else(|| self.connection.error()).map_or(Poll::Pending, Poll::Ready)
+        let mut state = self.connection.0.state();
+        let cut = state.read_error().filter(|_| state.is_closed()).map(duplicate);
+        if let Some(error) = state.check_output().err().or(cut) {
+            return Poll::Ready(error);
+        }
+        remember(&mut state.extras().on_failure, cx);
+        Poll::Pending
     }
 
     /// Waits until all that was written has been sent. It would be sent anyway: this only tells
@@ -170,12 +171,7 @@ impl StreamWriter {
         let mut state = self.connection.0.state();
         state.check_open()?;
         ready!(state.poll_until(cx, State::is_flushed))?;
-        let Some(socket) = state.endpoint.socket() else { return Poll::Ready(Ok(None)) };
-        let Poll::Ready(sent) = socket.poll_send_with(cx, send) else {
-            remember(&mut state.extras().writer, cx);
-            return Poll::Pending;
-        };
-        Poll::Ready(state.record(sent).map(Some))
+        state.poll_send_with(cx, send)
     }
 }
 

@@ -2,20 +2,15 @@
 //! the system can, and sorting the errors of those calls.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::AsFd;
 use std::os::unix::net::SocketAddr as UnixAddr;
 use std::path::{Path, PathBuf};
 
 use socket2::{Domain, SockAddr, SockRef, Socket, Type};
 
-/// Whether to use what only Linux promises.
-pub(crate) fn fast_path(portable: bool) -> bool {
-    cfg!(target_os = "linux") && !portable
-}
-
 /// A new socket.
-pub(crate) fn socket(domain: Domain, kind: Type, portable: bool) -> io::Result<Socket> {
-    if fast_path(portable) {
+pub(crate) fn socket(domain: Domain, kind: Type, in_one_call: bool) -> io::Result<Socket> {
+    if in_one_call {
         #[cfg(target_os = "linux")]
         return Socket::new(domain, kind.nonblocking(), None);
     }
@@ -25,9 +20,9 @@ pub(crate) fn socket(domain: Domain, kind: Type, portable: bool) -> io::Result<S
 }
 
 /// The next connection in the queue of `listener`, and the address of its peer.
-pub(crate) fn accept(listener: BorrowedFd<'_>, portable: bool) -> io::Result<(Socket, SockAddr)> {
-    let listener = SockRef::from(&listener);
-    if fast_path(portable) {
+pub(crate) fn accept(listener: &impl AsFd, in_one_call: bool) -> io::Result<(Socket, SockAddr)> {
+    let listener = SockRef::from(listener);
+    if in_one_call {
         #[cfg(target_os = "linux")]
         return listener.accept4(libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC);
     }
@@ -63,12 +58,11 @@ pub(crate) fn is_in_progress(error: &io::Error) -> bool {
 /// listener. accept(2) lists `EOPNOTSUPP` too, but a socket that cannot listen gives that for ever.
 pub(crate) fn is_lost_connection(error: &io::Error) -> bool {
     match error.raw_os_error() {
-        Some(libc::ECONNABORTED | libc::ECONNRESET | libc::ETIMEDOUT | libc::EPROTO) => true,
+        Some(libc::ECONNRESET | libc::ETIMEDOUT | libc::EPROTO | libc::ENOPROTOOPT) => true,
         Some(libc::ENETDOWN | libc::ENETUNREACH | libc::EHOSTDOWN | libc::EHOSTUNREACH) => true,
-        Some(libc::ENOPROTOOPT) => true,
         #[cfg(target_os = "linux")]
         Some(libc::ENONET) => true,
-        _ => false,
+        _ => error.kind() == io::ErrorKind::ConnectionAborted,
     }
 }
 

@@ -5,9 +5,6 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
-/// Whether this system has the calls at all.
-pub(crate) const AVAILABLE: bool = cfg!(target_os = "linux");
-
 /// Whether `error` means "not here, or not between these two", and nothing was moved.
 pub(crate) fn is_refusal(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::Unsupported

@@ -5,6 +5,10 @@ use std::io::{self, Read, Write};
 use std::net::{self, Shutdown};
 use std::process::Stdio;
 
+use async_tungstenite::client_async;
+use async_tungstenite::tungstenite::Message;
+use async_tungstenite::tungstenite::protocol::frame::coding::CloseCode::Away;
+use futures::StreamExt;
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::client::conn::http2;
@@ -96,6 +100,18 @@ fn websocket_echoes_and_outlives_a_client_that_speaks_something_else() {
         assert!(!exchange(&server, "GET / HTTP/1.1\r\n\r\n").contains("101"));
         assert_echoes(TcpStream::connect(server.addr).await.unwrap()).await;
         stop(server, libc::SIGINT);
+    });
+}
+
+#[test]
+fn websocket_tells_its_clients_that_it_is_going_away() {
+    on_every_backend(async || {
+        let server = start("websocket", &[]);
+        let stream = TcpStream::connect(server.addr).await.unwrap();
+        let (mut socket, _) = client_async("ws://localhost/", stream).await.unwrap();
+        stop(server, libc::SIGTERM);
+        let last = socket.next().await.unwrap().unwrap();
+        assert!(matches!(&last, Message::Close(Some(frame)) if frame.code == Away), "{last:?}");
     });
 }
 
