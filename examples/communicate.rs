@@ -34,7 +34,9 @@ fn main() -> ExitCode {
             status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(125) as u8
         }
         Err(error) => {
-            eprintln!("communicate: {error}");
+            let last = error.output().and_then(|output| output.stderr.last());
+            let ending = if last.is_some_and(|&byte| byte != b'\n') { "\n" } else { "" };
+            eprintln!("{ending}communicate: {error}");
             match error.reason() {
                 Reason::TimedOut => 124,
                 Reason::NotExecutable => 126,

@@ -2,7 +2,7 @@
 //! one piece when it ends. Exits with 1 if any failed, and with 2 for a failure of its own.
 //!
 //! A running job takes two descriptors, so `ulimit -n` bounds `-j`. Jobs run in the background:
-//! one that asks the terminal for a password is stopped, and waits until `--timeout` ends it.
+//! one that asks the terminal for a password fails, within a second or at its `--timeout`.
 
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};

@@ -14,7 +14,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use runtime::process::{Command, Reason, Stdio};
 use runtime::time::timeout;
 
-use support::{every_builder, in_own_process, on, open_descriptors, until};
+use support::{every_builder, has_children, in_own_process, on, open_descriptors, until};
 
 const CHILDREN: u32 = 2000;
 const AT_A_TIME: usize = 200;
@@ -64,16 +64,6 @@ async fn run_one(id: u32, dice: u32, lifeline: &io::PipeWriter, tally: &Tally) {
             count(&tally.timed_out);
         }
         Err(_elapsed) => count(&tally.cancelled),
-    }
-}
-
-/// Whether this process has any child, even a zombie.
-#[allow(unsafe_code)]
-fn has_children() -> bool {
-    // SAFETY: all zeroes is a valid `siginfo_t`, and `info` is valid for writing.
-    unsafe {
-        let mut info = std::mem::zeroed();
-        libc::waitid(libc::P_ALL, 0, &mut info, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) == 0
     }
 }
 

@@ -116,6 +116,55 @@ fn a_std_command_keeps_its_streams() {
         let mut child = Command::from(command).live().unwrap();
         assert_eq!(child.communicate(b"in").await.unwrap().stdout, b"in");
         assert_eq!(contents(&mut file), "err\n");
+
+        let (reader, writer) = std::io::pipe().unwrap();
+        let mut command = std::process::Command::new("echo");
+        command.arg("hi").stdout(writer);
+        let mut command = Command::from(command);
+        assert_eq!(command.output().await.unwrap().stdout, b"");
+        // The command lives on, and its copy of the pipe must not hide the end.
+        assert_eq!(std::io::read_to_string(reader).unwrap(), "hi\n");
+
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", "echo out; echo err >&2"]).stdout(Stdio::piped());
+        let mut child = Command::from(command).merge_stderr().spawn().unwrap();
+        assert_eq!(child.finish().await.unwrap().stdout, b"out\nerr\n");
+    });
+}
+
+#[test]
+fn a_std_command_gets_the_defaults_for_streams_that_it_left_unset() {
+    on_every_backend(async || {
+        let mut command = std::process::Command::new("sh");
+        command.args(["-c", "cat; echo out; echo err >&2", "\n    stdout: Some(\n"]);
+        let mut command = Command::from(command);
+        let output = command.communicate(b"in ").await.unwrap();
+        assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"in out\n"[..], &b"err\n"[..]));
+        assert_eq!(command.output().await.unwrap().stdout, b"out\n");
+    });
+}
+
+#[test]
+fn pipes_that_std_was_asked_for_directly_reach_the_caller() {
+    on_every_backend(async || {
+        let mut command = Command::shell("cat; echo err >&2");
+        command.as_std_mut().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = command.spawn().unwrap().communicate(b"in").await.unwrap();
+        assert_eq!((&output.stdout[..], &output.stderr[..]), (&b"in"[..], &b"err\n"[..]));
+    });
+}
+
+#[test]
+fn a_stream_that_holds_no_descriptor_serves_every_run() {
+    let (stdout, stderr) = (|| std::io::stdout().into(), || std::io::stderr().into());
+    on_every_backend(async || {
+        for target in [Stdio::null, Stdio::inherit, Stdio::piped, stdout, stderr] {
+            let mut command = Command::new("true");
+            command.args(["Null", "MakePipe"]).stdin(target()).stdout(target()).stderr(target());
+            for _ in 0..2 {
+                assert!(command.status().await.unwrap().success());
+            }
+        }
     });
 }
 

@@ -47,7 +47,13 @@ fn a_program_that_is_lost_with_the_childs_path_is_not_found() {
         unsafe {
             std::env::set_var("PATH", &search_path);
         }
-        for command in [Command::new("tool").env_clear(), Command::new("tool").env_remove("PATH")] {
+        let mut adopted = std::process::Command::new("tool");
+        adopted.env_clear();
+        for command in [
+            Command::new("tool").env_clear(),
+            Command::new("tool").env_remove("PATH"),
+            &mut adopted.into(),
+        ] {
             let error = failure(command);
             assert_eq!(error.reason(), Reason::ProgramNotFound, "{error}");
             assert!(

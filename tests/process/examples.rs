@@ -151,9 +151,39 @@ fn jobs_goes_on_after_a_failure_and_exits_with_1() {
 }
 
 #[test]
+fn jobs_fails_a_command_that_wanted_the_terminal_and_goes_on() {
+    let mut command = example("jobs");
+    let_the_terminal_stop(command.arg("-j1"));
+    // The first reads only after it has been looked at once.
+    let shown = on_a_terminal(command, b"sleep 1.2; cat /dev/tty\necho after >&2\n");
+    assert!(shown.contains("cat /dev/tty` was stopped for using the terminal"), "{shown:?}");
+    assert!(shown.contains("after"), "{shown:?}");
+}
+
+#[test]
+fn jobs_leaves_alone_a_command_that_was_stopped_on_purpose() {
+    let mut command = example("jobs");
+    command.arg("-j2");
+    let line = |stop| {
+        let waker = "while sleep 1.5; do kill -CONT $$; done >/dev/null 2>&1 &";
+        format!("{waker} kill -{stop} $$; kill $!; echo went on after {stop} >&2\n")
+    };
+    let shown = on_a_terminal(command, (line("STOP") + &line("TSTP")).as_bytes());
+    assert!(shown.contains("after STOP") && shown.contains("after TSTP"), "{shown:?}");
+    assert!(!shown.contains("jobs: "), "{shown:?}");
+}
+
+#[test]
 fn a_complaint_starts_on_a_line_of_its_own() {
     let output = run("jobs", &[], "printf oops >&2; exit 1");
     assert!(text(&output.stderr).starts_with("oops\njobs: "), "{output:?}");
+    // The child must print before the timeout, so a slow machine gets longer ones.
+    let script = "printf oops >&2; exec sleep 100";
+    let output = ["0.1", "1", "10"]
+        .into_iter()
+        .map(|limit| run("communicate", &["--timeout", limit, "sh", "-c", script], ""))
+        .find(|output| output.stderr.starts_with(b"oops"));
+    assert!(text(&output.unwrap().stderr).starts_with("oops\ncommunicate: "));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use runtime::block_on;
 use runtime::process::{Command, Stdio};
 
-use crate::support::{in_own_process, on_every_backend};
+use crate::support::{in_own_process, on_every_backend, set_descriptor_limit};
 
 #[test]
 #[allow(unsafe_code)]
@@ -81,12 +81,9 @@ fn a_child_that_cannot_be_killed_does_not_hold_up_its_timeout() {
 }
 
 #[test]
-#[allow(unsafe_code)]
 fn exits_are_seen_with_no_descriptor_to_spare() {
     in_own_process(|| {
-        let limit = libc::rlimit { rlim_cur: 64, rlim_max: 64 };
-        // SAFETY: `limit` is valid for reading.
-        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+        set_descriptor_limit(64);
         on_every_backend(async || {
             let mut hoard = Vec::new();
             let open = || std::fs::File::open("/dev/null").ok();

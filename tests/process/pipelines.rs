@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use runtime::io::Async;
-use runtime::process::{Command, Pipeline, Reason, Stdio};
+use runtime::process::{Capture, Command, Pipeline, Reason, Stdio};
 
 use crate::support::{on_every_backend, on_every_path, pattern};
 use crate::{HOUR, is_dead, next_pid, shares_our_group, state, until};
@@ -99,6 +99,17 @@ fn one_timeout_covers_every_stage() {
 }
 
 #[test]
+fn a_setting_on_any_stage_holds_for_the_whole() {
+    on_every_backend(async || {
+        let (mut echo, mut cat) = (Command::new("echo"), Command::new("cat"));
+        echo.arg("whole").capture(Capture::HeadAndTail { head: 1, tail: 2 });
+        let mut child = echo.pipe(cat.tee().capture(Capture::NOTHING)).live().unwrap();
+        assert_eq!(crate::next_text(&mut child).await, "whole");
+        assert_eq!(child.finish().await.unwrap().stdout, b"we\n");
+    });
+}
+
+#[test]
 fn a_drop_kills_and_reaps_every_stage() {
     on_every_path(async || {
         let mut stages = [(); 3].map(|()| Command::shell("echo $$ >&2; exec sleep 100"));
@@ -173,5 +184,16 @@ fn a_pipeline_that_makes_no_sense_is_refused() {
             error.unwrap_err().to_string(),
             "cannot run `echo`: its stdout is redirected, but the pipeline needs it"
         );
+        let mut adopted = std::process::Command::new("echo");
+        adopted.stdout(Stdio::null());
+        let error = Command::from(adopted).pipe(&mut Command::new("cat")).spawn().unwrap_err();
+        assert!(error.to_string().ends_with("but the pipeline needs it"), "{error}");
+        let mut stages = [(); 2].map(|()| {
+            let mut command = Command::new("true");
+            command.as_std_mut().stderr(Stdio::piped());
+            command
+        });
+        let error = Pipeline::new(&mut stages).spawn().unwrap_err();
+        assert!(error.to_string().ends_with("which cannot be shared"), "{error}");
     });
 }

@@ -208,6 +208,25 @@ fn a_child_stopped_for_using_the_terminal_gets_a_hint() {
 }
 
 #[test]
+#[allow(unsafe_code)]
+fn with_no_terminal_a_stopped_child_is_left_to_whoever_stopped_it() {
+    in_own_process(|| {
+        // SAFETY: the call takes no arguments.
+        assert!(unsafe { libc::setsid() } > 0);
+        runtime::block_on(async {
+            let mut command = Command::shell("kill -TTIN $$");
+            let_the_terminal_stop(command.process_group().as_std_mut());
+            let mut child = command.spawn().unwrap();
+            block_until(child.id(), 'T');
+            // Timers fire in order, so the child has been looked at by the end of this.
+            sleep(Duration::from_millis(1200)).await;
+            child.signal(runtime::signal::Signal::CONT).unwrap();
+            assert!(child.wait().await.unwrap().success());
+        });
+    });
+}
+
+#[test]
 fn a_timeout_makes_a_group_unless_in_the_foreground() {
     on_every_backend(async || {
         let mut command = Command::new("sleep");

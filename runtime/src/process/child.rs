@@ -14,10 +14,10 @@ use futures::io::{AsyncRead, Cursor};
 
 use super::capture::{Capture, Tap};
 use super::error::{Error, Reason};
-use super::input::{self, Feed};
+use super::input;
 use super::job::{Job, Signaller};
 use super::output::{Output, deciding_stage};
-use super::owner::ChildShare;
+use super::owner::Owner;
 use super::pipes::{ChildStderr, ChildStdin, ChildStdout};
 use crate::EventLoop;
 use crate::signal::Signal;
@@ -32,9 +32,10 @@ use crate::signal::Signal;
 /// Until it has been waited for, a child holds a virtual clock to real speed.
 #[must_use = "dropping a `Child` kills it; `detach()` lets it run"]
 pub struct Child {
-    // This comes first, so that the pipes are dropped knowing that the handle has gone. Stdin comes
+    // These come first, so that the pipes are dropped knowing that the handle has gone. Stdin comes
     // last, so that a drop kills the child before it ends the child's input.
-    pub(super) owner: ChildShare,
+    pub(super) _presence: Rc<()>,
+    pub(super) owner: Rc<Owner>,
     /// The pipe from the child's stdout, if it has one and is not at its end.
     pub stdout: Option<ChildStdout>,
     /// The pipe from the child's stderr, if it has one and is not at its end.
@@ -92,8 +93,8 @@ impl Child {
     /// for no pipe: if the child may fill one, use [`finish`](Self::finish). Cancel-safe.
     ///
     /// # Errors
-    /// The timeout struck, the reader given to [`feed`](Self::feed) failed, or the status is lost
-    /// because this process ignores `SIGCHLD`.
+    /// The timeout struck, the terminal stopped the child, the reader given to
+    /// [`feed`](Self::feed) failed, or the status is lost because this process ignores `SIGCHLD`.
     pub async fn wait(&mut self) -> Result<ExitStatus, Error> {
         self.stdin = None;
         let statuses = self.ended().await?;
@@ -171,7 +172,7 @@ impl Child {
 
     #[track_caller]
     fn start_feeder(&self, on: &EventLoop, input: impl AsyncRead + 'static, stdin: ChildStdin) {
-        let feeder = on.spawn(Feed::new(stdin).run(input));
+        let feeder = on.spawn(input::feed(stdin, input));
         self.owner.feeder.set(Some(feeder.named("command input")));
     }
 

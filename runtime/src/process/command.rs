@@ -12,7 +12,8 @@ use super::error::Error;
 use super::job::Grouping;
 use super::launch::{Defaults, Options, launch};
 use super::output::Output;
-use super::stage::{Stage, Stream};
+use super::redirect::{Redirect, Stream};
+use super::stage::Stage;
 
 /// A program to run, with its arguments and settings. It can be run any number of times.
 ///
@@ -36,7 +37,8 @@ pub struct Command {
 impl Command {
     /// A command that runs `program`, which is looked up on `PATH` unless it holds a `/`.
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        Self { stage: Stage::new(std::process::Command::new(program)), options: Options::default() }
+        let stage = Stage::new(std::process::Command::new(program), [Redirect::Unset; 3]);
+        Self { stage, options: Options::default() }
     }
 
     /// A command that runs `script` with `/bin/sh`. Further arguments become `$1`, `$2` and so on,
@@ -146,7 +148,9 @@ impl Command {
     /// and [`Child::signal_group`] works for as long as the `Child` exists.
     ///
     /// Such a group does not hear the terminal. So when `SIGINT`, `SIGTERM` or `SIGHUP` is about to
-    /// end this process, the group is sent that signal too.
+    /// end this process, the group is sent that signal too. Nor may it use the terminal: a child
+    /// that is stopped for trying, and has no timeout to end it, is killed within a second, and
+    /// waiting for it gives an error that says so.
     pub fn process_group(&mut self) -> &mut Self {
         self.options.grouping = Some(Grouping::Requested);
         self
@@ -177,13 +181,8 @@ impl Command {
         self
     }
 
-    /// The std command inside, for its getters.
-    pub fn as_std(&self) -> &std::process::Command {
-        &self.stage.command
-    }
-
-    /// The std command inside, for settings such as `uid` and `pre_exec`. Set the three streams
-    /// through this type's own methods instead.
+    /// The std command inside, for its getters and for settings such as `uid` and `pre_exec`. Set
+    /// the three streams through this type's own methods instead.
     pub fn as_std_mut(&mut self) -> &mut std::process::Command {
         &mut self.stage.command
     }
@@ -250,6 +249,7 @@ impl Command {
 /// Keeps everything that was set on the std command, its streams too.
 impl From<std::process::Command> for Command {
     fn from(command: std::process::Command) -> Self {
-        Self { stage: Stage::adopt(command), options: Options::default() }
+        let redirects = Stream::ALL.map(|stream| Redirect::of(&command, stream));
+        Self { stage: Stage::new(command, redirects), options: Options::default() }
     }
 }

@@ -1,12 +1,15 @@
-//! A command's timeout. It is a task of its own, so it strikes whether or not anyone is waiting,
-//! and it never waits for a pipe, so a descendant that has left the group cannot delay it.
+//! Ends a command that has outlasted its timeout, or is stopped for good. That is a task of its own,
+//! so it strikes whether or not anyone is waiting, and it never waits for a pipe, so a descendant
+//! that has left the group cannot delay it.
 
+use std::fs::File;
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::error::{Error, Reason};
 use super::job::{Job, Phase};
+use super::owner::Duty;
 use crate::signal::Signal;
 use crate::sys::process::{self as sys, Pid};
 use crate::{EventLoop, Task, time};
@@ -18,33 +21,44 @@ const KILL_PATIENCE: Duration = Duration::from_secs(2);
 /// What the rest of a group gets after its stages have exited, where we cannot see who is in it.
 const BLIND_GRACE: Duration = Duration::from_millis(100);
 
-/// Ends `job` if it has not finished after `limit`.
+/// A pidfd tells of no stop, so we look for one this often.
+const LOOK_FOR_STOP: Duration = Duration::from_secs(1);
+
+const STOPPED: &str =
+    "was stopped for using the terminal from the background, which `foreground()` allows";
+
+/// Ends `job` if it has not finished after `limit`, or if the loop ends first.
 pub(super) fn enforce(job: Rc<Job>, limit: Duration, grace: Duration) -> Task<()> {
     let expiry = time::sleep(limit);
-    let mut unenforced = Unenforced(Some(job.clone()));
+    let mut duty = Duty(Some(job.clone()));
     let task = crate::spawn(async move {
         expiry.await;
         if !job.is_finished() {
             expire(&job, limit, grace).await;
         }
-        unenforced.disarm();
+        duty.done();
     });
     task.named("command timeout")
 }
 
-/// Kills a job whose loop ends before its timeout, which could then never strike.
-struct Unenforced(Option<Rc<Job>>);
-
-impl Unenforced {
-    fn disarm(&mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Unenforced {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|job| job.abandon());
-    }
+/// Kills `job` if it uses the terminal from its own group, because nobody would ever continue it.
+pub(super) fn watch_terminal(job: Rc<Job>) -> Task<()> {
+    let lacks_terminal =
+        || File::open("/dev/tty").is_err_and(|error| error.raw_os_error() == Some(libc::ENXIO));
+    let task = crate::spawn(async move {
+        loop {
+            time::sleep(LOOK_FOR_STOP).await;
+            // With no terminal, whoever sent such a stop may also end it.
+            if job.has_exited() || lacks_terminal() {
+                return;
+            }
+            if is_stopped_by_terminal(&job) {
+                let message = format!("{} {STOPPED}", job.name());
+                return job.fail(Error::new(Reason::Other, io::ErrorKind::Other, message));
+            }
+        }
+    });
+    task.named("command in the background")
 }
 
 // ANCHOR: expire
@@ -87,14 +101,15 @@ fn group_is_running(group: Pid) -> Option<bool> {
 fn timed_out(job: &Job, limit: Duration) -> Error {
     let message = format!("{} timed out after {limit:?}", job.name());
     let error = Error::new(Reason::TimedOut, io::ErrorKind::TimedOut, message);
-    let mut running = job.processes().filter(|process| process.is_running()).peekable();
-    if running.peek().is_none() {
+    if job.has_exited() {
         error.with_note("it had exited, but a descendant was holding its output open")
-    } else if running.any(|process| sys::is_stopped_by_terminal(process.pid)) {
-        error.with_note(
-            "it was stopped for using the terminal from the background, which `foreground()` allows",
-        )
+    } else if is_stopped_by_terminal(job) {
+        error.with_note(&format!("it {STOPPED}"))
     } else {
         error
     }
+}
+
+fn is_stopped_by_terminal(job: &Job) -> bool {
+    job.processes().any(|process| process.is_running() && sys::is_stopped_by_terminal(process.pid))
 }

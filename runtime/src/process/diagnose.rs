@@ -46,9 +46,10 @@ fn quoted(word: &OsStr) -> Cow<'_, str> {
 }
 
 /// Works out why spawning `command` gave `error`.
-pub(super) fn spawn_error(command: &Command, error: io::Error) -> Error {
+pub(super) fn spawn_error(command: &mut Command, error: io::Error) -> Error {
+    let search_path = search_path(command);
     let (reason, why) = bad_directory(command)
-        .or_else(|| bad_program(command, &error))
+        .or_else(|| bad_program(command, search_path.as_deref(), &error))
         .unwrap_or_else(|| (Reason::Other, error.to_string()));
     Error::caused(reason, format!("cannot run `{}`: {why}", command_line(command)), error)
 }
@@ -65,14 +66,18 @@ fn bad_directory(command: &Command) -> Option<(Reason, String)> {
     Some((Reason::BadDirectory, format!("the working directory {directory:?} {problem}")))
 }
 
-fn bad_program(command: &Command, error: &io::Error) -> Option<(Reason, String)> {
+fn bad_program(
+    command: &Command,
+    search_path: Option<&OsStr>,
+    error: &io::Error,
+) -> Option<(Reason, String)> {
     let program = command.get_program();
-    Some(match (error.raw_os_error()?, locate(command)) {
+    Some(match (error.raw_os_error()?, locate(command, search_path)) {
         (libc::ENOENT | libc::ENOTDIR | libc::EACCES, None) => {
             if is_path(program) && error.kind() == ErrorKind::PermissionDenied {
                 return None;
             }
-            let place = match search_path(command) {
+            let place = match search_path {
                 _ if is_path(program) => "",
                 Some(_) => " on PATH",
                 None => ", and the command's environment has no PATH",
@@ -107,23 +112,24 @@ fn is_path(program: &OsStr) -> bool {
 }
 
 /// The file that the child would have tried to execute, if there is one.
-fn locate(command: &Command) -> Option<PathBuf> {
+fn locate(command: &Command, search_path: Option<&OsStr>) -> Option<PathBuf> {
     let program = command.get_program();
     let directory = command.get_current_dir().unwrap_or(Path::new(""));
     if is_path(program) {
         return Some(directory.join(program)).filter(|path| path.exists());
     }
-    std::env::split_paths(&search_path(command)?)
+    std::env::split_paths(search_path?)
         .map(|entry| directory.join(entry).join(program))
         .find(|path| path.is_file())
 }
 
 /// The child's `PATH`, which is where its program is looked up.
-fn search_path(command: &Command) -> Option<OsString> {
+fn search_path(command: &mut Command) -> Option<OsString> {
+    // std has no getter for `env_clear`, but notes no removal after one. No variable has this name.
+    let clears_env = command.env_remove("=").get_envs().all(|(name, _)| name != "=");
     match command.get_envs().find(|&(name, _)| name == "PATH") {
         Some((_, value)) => value.map(OsStr::to_owned),
-        // std shows `env_clear` only in the debug form, where a newline in an argument is escaped.
-        None if format!("{command:#?}").contains("\n        clear: true") => None,
+        None if clears_env => None,
         None => std::env::var_os("PATH"),
     }
 }

@@ -2,6 +2,7 @@
 //! process is signalled only between its spawn and its reaping, while its number is still ours.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
@@ -110,7 +111,13 @@ impl Process {
         let pidfd = Async::new_nonblocking(sys::pidfd_open(self.pid)?);
         let look =
             |_: &_| if self.is_running() { Err(io::ErrorKind::WouldBlock.into()) } else { Ok(()) };
-        pidfd.read_with(look).await
+        poll_fn(|cx| {
+            let exit = pidfd.poll_read_with(cx, look);
+            // No further look until the event, whatever else the task is woken for.
+            pidfd.mark_drained();
+            exit
+        })
+        .await
     }
     // ANCHOR_END: exited
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::error::Error;
+use super::owner::Duty;
 use super::pipes::{BUSY_PIPE, ChildStdin};
 use crate::time;
 
@@ -36,30 +37,14 @@ pub(super) async fn send(stdin: &mut ChildStdin, rest: &mut &[u8]) -> bool {
     true
 }
 
-/// A pipe that is being fed. If that is cancelled, as by the end of the loop, the child is killed
-/// before the pipe closes.
-pub(super) struct Feed {
-    stdin: ChildStdin,
-    is_over: bool,
-}
-
-impl Feed {
-    pub(super) fn new(stdin: ChildStdin) -> Self {
-        Self { stdin: stdin.without_share(), is_over: false }
-    }
-
-    /// Sends all that `source` gives, and closes the pipe.
-    pub(super) async fn run(mut self, source: impl AsyncRead) {
-        send_from(source, &mut self.stdin).await;
-        self.is_over = true;
-    }
-}
-
-impl Drop for Feed {
-    fn drop(&mut self) {
-        if !self.is_over {
-            self.stdin.job().abandon();
-        }
+/// Sends all that `source` gives, and closes the pipe.
+pub(super) fn feed(stdin: ChildStdin, source: impl AsyncRead) -> impl Future<Output = ()> {
+    // In this order, a cancellation kills the child before the pipe closes.
+    let mut held = (Duty(Some(stdin.job.clone())), stdin.without_share());
+    async move {
+        let (duty, stdin) = &mut held;
+        send_from(source, stdin).await;
+        duty.done();
     }
 }
 
@@ -77,7 +62,7 @@ async fn send_from(source: impl AsyncRead, stdin: &mut ChildStdin) {
 }
 
 fn fail(stdin: &ChildStdin, action: &str, error: io::Error) {
-    let job = stdin.job();
+    let job = &stdin.job;
     // A job that is being ended already keeps what is left of its grace.
     if job.check().is_ok() {
         job.fail(Error::during(format!("{action} {}", job.name()), error));

@@ -105,11 +105,6 @@ impl Job {
         (self.grouping != Grouping::Foreground && leader.is_ours()).then_some(leader.pid)
     }
 
-    /// Sends `signal` to each stage.
-    pub(super) fn signal(&self, signal: Signal) -> io::Result<()> {
-        self.signal_outside(None, signal)
-    }
-
     /// Sends `signal` to the group if there is one, and to each stage that is not in it.
     pub(super) fn signal_all(&self, signal: Signal) -> io::Result<()> {
         let group = self.group();
@@ -119,20 +114,13 @@ impl Job {
         sent.and(self.signal_outside(group, signal))
     }
 
+    /// Sends `signal` to each stage that is not in `group`.
     fn signal_outside(&self, group: Option<Pid>, signal: Signal) -> io::Result<()> {
         let outside =
             |process: &&Process| group.is_none() || sys::group_of(process.pid).ok() != group;
         let sent = self.processes().filter(outside).map(|process| process.signal(signal));
         // One refusal must not spare the later stages.
         sent.reduce(Result::and).unwrap_or(Ok(()))
-    }
-
-    pub(super) fn signal_group(&self, signal: Signal) -> io::Result<()> {
-        if self.grouping == Grouping::Foreground {
-            let message = "it has no group of its own; start it with `process_group()`";
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
-        }
-        self.signal_all(signal)
     }
 
     /// Records why the job is being ended, unless there is a reason already.
@@ -264,12 +252,18 @@ pub struct Signaller(pub(super) Weak<Job>);
 impl Signaller {
     /// See [`Child::signal`](super::Child::signal).
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
-        self.send(signal, Job::signal)
+        self.send(signal, |job, signal| job.signal_outside(None, signal))
     }
 
     /// See [`Child::signal_group`](super::Child::signal_group).
     pub fn signal_group(&self, signal: Signal) -> io::Result<()> {
-        self.send(signal, Job::signal_group)
+        self.send(signal, |job, signal| {
+            if job.grouping == Grouping::Foreground {
+                let message = "it has no group of its own; start it with `process_group()`";
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            }
+            job.signal_all(signal)
+        })
     }
 
     /// See [`Child::kill`](super::Child::kill).

@@ -2,6 +2,7 @@
 //! starts, or those that did are killed and reaped.
 
 use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,10 +12,12 @@ use super::child::Child;
 use super::deadline;
 use super::diagnose::command_line;
 use super::error::Error;
+use super::exit::Process;
 use super::job::{Grouping, Job, Member, Watcher};
-use super::owner::ChildShare;
+use super::owner::Owner;
 use super::pipes::{ChildOutput, ChildStdin};
-use super::stage::{Redirect, Stage, Stream};
+use super::redirect::{Redirect, Stream};
+use super::stage::Stage;
 use crate::EventLoop;
 use crate::sys::signal::GroupGuard;
 
@@ -89,8 +92,12 @@ pub(super) fn launch(
 
     let job = job.expect("every stage has started");
     let grace = options.grace.unwrap_or(DEFAULT_GRACE);
-    let timeout = options.timeout.map(|limit| deadline::enforce(job.clone(), limit, grace));
-    let owner = ChildShare::new(job, timeout);
+    let watchdog = match options.timeout {
+        Some(limit) => Some(deadline::enforce(job.clone(), limit, grace)),
+        None => (grouping == Grouping::Requested).then(|| deadline::watch_terminal(job.clone())),
+    };
+    let _presence = Rc::new(());
+    let owner = Owner::new(job, &_presence, watchdog);
     let tap = || Tap::new(options.capture.unwrap_or_default(), options.tee);
     let output = |pipe, watcher| ChildOutput::new(pipe, watcher, owner.clone());
     Ok(Child {
@@ -99,6 +106,7 @@ pub(super) fn launch(
         stderr: ends.stderr.map(|pipe| output(pipe, Watcher::Stderr)).transpose()?,
         taps: [tap(), tap()],
         line_limit: options.line_limit.unwrap_or(DEFAULT_LINE_LIMIT),
+        _presence,
         owner,
     })
 }
@@ -116,6 +124,10 @@ fn output_pipe(ours: &mut Option<PipeReader>) -> io::Result<PipeWriter> {
     let (reader, writer) = io::pipe()?;
     *ours = Some(reader);
     Ok(writer)
+}
+
+fn convert<T: From<OwnedFd>>(pipe: impl Into<OwnedFd>) -> T {
+    pipe.into().into()
 }
 
 /// Adds each stage to `members` as it starts, and gives the id of the first.
@@ -162,7 +174,20 @@ fn start_stages(
             None
         };
         let group = own_group.then(|| members.first().map_or(0, |leader| leader.process.pid));
-        members.push(stage.spawn([stdin, stdout.map(Stdio::from), stderr], group)?);
+        let child = stage.spawn([stdin, stdout.map(Stdio::from), stderr], group)?;
+        members.push(Member {
+            process: Process::new(child.id() as _),
+            command: command_line(&stage.command),
+            merged: stage.merges_stderr,
+        });
+        // std has made any pipe that it was asked for without our knowing.
+        ends.stdin = ends.stdin.take().or(child.stdin.map(convert));
+        ends.stdout = ends.stdout.take().or(child.stdout.map(convert));
+        if child.stderr.is_some_and(|pipe| ends.stderr.replace(convert(pipe)).is_some()) {
+            return Err(stage
+                .misuse(Stream::Stderr, "is a pipe of std's, which cannot be shared")
+                .into());
+        }
         stdin = next_stdin;
     }
     Ok(members[0].process.pid as u32)

@@ -41,6 +41,7 @@ mod output;
 mod owner;
 mod pipeline;
 mod pipes;
+mod redirect;
 mod stage;
 
 pub use capture::Capture;

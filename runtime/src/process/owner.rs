@@ -3,8 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io::PipeReader;
-use std::ops::Deref;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::job::Job;
 use crate::io::Async;
@@ -15,16 +14,22 @@ pub(super) struct Owner {
     pub(super) job: Rc<Job>,
     pub(super) feeder: Cell<Option<Task<()>>>,
     drains: RefCell<Vec<Task<()>>>,
-    has_child: Cell<bool>,
-    _timeout: Option<Task<()>>,
+    /// Dead once the `Child` itself has been dropped.
+    child: Weak<()>,
+    _watchdog: Option<Task<()>>,
 }
 
 impl Owner {
+    pub(super) fn new(job: Rc<Job>, child: &Rc<()>, _watchdog: Option<Task<()>>) -> Rc<Self> {
+        let (feeder, drains) = Default::default();
+        Rc::new(Self { job, feeder, drains, child: Rc::downgrade(child), _watchdog })
+    }
+
     /// Takes over an output pipe that is being dropped. If the `Child` has gone and another pipe
     /// is still in use, closing this one would end the job by `SIGPIPE` with nobody to learn of
     /// it, so it is read to its end instead.
     pub(super) fn adopt(self: &Rc<Self>, pipe: &Rc<Async<PipeReader>>) {
-        if self.has_child.get() || Rc::strong_count(self) == 1 {
+        if self.child.strong_count() > 0 || Rc::strong_count(self) == 1 {
             return;
         }
         let pipe = pipe.clone();
@@ -43,26 +48,18 @@ impl Drop for Owner {
     }
 }
 
-/// The share that the `Child` itself holds.
-pub(super) struct ChildShare(Rc<Owner>);
+/// Held by a task that the job cannot do without. If the task is cancelled before it is
+/// [`done`](Self::done), as by the end of the loop, the job is killed.
+pub(super) struct Duty(pub(super) Option<Rc<Job>>);
 
-impl ChildShare {
-    pub(super) fn new(job: Rc<Job>, _timeout: Option<Task<()>>) -> Self {
-        let (feeder, drains) = Default::default();
-        Self(Rc::new(Owner { job, feeder, drains, has_child: Cell::new(true), _timeout }))
+impl Duty {
+    pub(super) fn done(&mut self) {
+        self.0 = None;
     }
 }
 
-impl Deref for ChildShare {
-    type Target = Rc<Owner>;
-
-    fn deref(&self) -> &Rc<Owner> {
-        &self.0
-    }
-}
-
-impl Drop for ChildShare {
+impl Drop for Duty {
     fn drop(&mut self) {
-        self.0.has_child.set(false);
+        self.0.iter().for_each(|job| job.abandon());
     }
 }

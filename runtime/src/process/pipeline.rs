@@ -3,7 +3,6 @@
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use super::capture::Capture;
 use super::child::Child;
 use super::command::Command;
 use super::error::Error;
@@ -17,8 +16,9 @@ use super::output::Output;
 /// for all the stages that pipe theirs. One timeout, one group and one drop cover every stage, and
 /// [`Output::statuses`] has each one's status. The methods are those of [`Command`].
 ///
-/// A setting below that is made on a stage instead holds for the whole pipeline too. Of several
-/// timeouts, the shortest holds.
+/// A `timeout`, `grace`, `process_group`, `foreground`, `capture`, `tee` or `line_limit` that is set
+/// on any stage holds for the whole pipeline. Of several timeouts the shortest holds, and of the
+/// other settings the first.
 ///
 /// ```
 /// use runtime::process::Command;
@@ -61,39 +61,9 @@ impl<'a> Pipeline<'a> {
         self
     }
 
-    /// See [`Command::grace`].
-    pub fn grace(mut self, grace: Duration) -> Self {
-        self.options.grace = Some(grace);
-        self
-    }
-
     /// See [`Command::process_group`].
     pub fn process_group(mut self) -> Self {
         self.options.grouping = Some(Grouping::Requested);
-        self
-    }
-
-    /// See [`Command::foreground`].
-    pub fn foreground(mut self) -> Self {
-        self.options.grouping = Some(Grouping::Foreground);
-        self
-    }
-
-    /// See [`Command::capture`].
-    pub fn capture(mut self, capture: Capture) -> Self {
-        self.options.capture = Some(capture);
-        self
-    }
-
-    /// See [`Command::tee`].
-    pub fn tee(mut self) -> Self {
-        self.options.tee = true;
-        self
-    }
-
-    /// See [`Command::line_limit`].
-    pub fn line_limit(mut self, bytes: usize) -> Self {
-        self.options.line_limit = Some(bytes);
         self
     }
 

@@ -45,7 +45,7 @@ pub struct ChildStdin {
     /// Comes before `pipe`, so that a dropped child is killed before it can take the end of a
     /// part of its input for the end of the whole.
     owner: Option<Rc<Owner>>,
-    job: Rc<Job>,
+    pub(super) job: Rc<Job>,
     pipe: Option<Async<PipeWriter>>,
     traffic: Traffic,
 }
@@ -60,10 +60,6 @@ impl ChildStdin {
     pub(super) fn without_share(mut self) -> Self {
         self.owner = None;
         self
-    }
-
-    pub(super) fn job(&self) -> &Job {
-        &self.job
     }
 
     fn poll_send(
@@ -118,7 +114,7 @@ impl AsyncWrite for ChildStdin {
 
 impl fmt::Debug for ChildStdin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ChildStdin({})", self.job().name())
+        write!(f, "ChildStdin({})", self.job.name())
     }
 }
 
@@ -186,6 +182,8 @@ impl ChildOutput {
             return Poll::Ready(Ok(0));
         }
         let Poll::Ready(bytes) = read(&self.pipe, cx)? else {
+            // The task is also woken for the child's other pipes, and need not try this one then.
+            self.pipe.mark_drained();
             job.watch(self.watcher, cx);
             return Poll::Pending;
         };

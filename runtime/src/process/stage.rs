@@ -3,69 +3,12 @@
 
 use std::io::{self, PipeWriter};
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use super::diagnose::{command_line, spawn_error};
 use super::error::Error;
-use super::exit::Process;
-use super::job::Member;
+use super::redirect::{Redirect, Stream};
 use crate::sys::process::{self as sys, Pid};
-
-#[derive(Clone, Copy)]
-pub(super) enum Stream {
-    Stdin,
-    Stdout,
-    Stderr,
-}
-
-impl Stream {
-    const ALL: [Self; 3] = [Self::Stdin, Self::Stdout, Self::Stderr];
-
-    fn name(self) -> &'static str {
-        ["stdin", "stdout", "stderr"][self as usize]
-    }
-
-    fn set(self, command: &mut Command, target: Stdio) {
-        match self {
-            Self::Stdin => command.stdin(target),
-            Self::Stdout => command.stdout(target),
-            Self::Stderr => command.stderr(target),
-        };
-    }
-}
-
-/// What the caller has asked for one stream.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Redirect {
-    Unset,
-    Inherit,
-    Null,
-    Piped,
-    /// Another of our own standard streams.
-    Standard,
-    /// A descriptor that the command owns, until the next spawn.
-    Descriptor,
-    /// A descriptor that has gone to an earlier child.
-    Spent,
-}
-
-impl Redirect {
-    /// `Stdio` is opaque, and the only view that std gives of it is a command's debug form. Whatever
-    /// is not recognised there counts as a descriptor, which at worst must be set again.
-    fn of(command: &Command, stream: Stream) -> Self {
-        // Newlines in arguments are escaped there, so no argument can look like a field.
-        let described = format!("{command:#?}");
-        let field = format!("\n    {}: Some(", stream.name());
-        let Some((_, value)) = described.split_once(&field) else { return Self::Unset };
-        match value.trim_start().split([',', '(']).next() {
-            Some("Inherit") => Self::Inherit,
-            Some("Null") => Self::Null,
-            Some("MakePipe") => Self::Piped,
-            Some("StaticFd") => Self::Standard,
-            _ => Self::Descriptor,
-        }
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Stage {
@@ -78,15 +21,8 @@ pub(super) struct Stage {
 }
 
 impl Stage {
-    /// `command` must have none of its streams set.
-    pub(super) fn new(command: Command) -> Self {
-        let redirects = [Redirect::Unset; 3];
+    pub(super) fn new(command: Command, redirects: [Redirect; 3]) -> Self {
         Self { command, redirects, merges_stderr: false, has_merge_hook: false, has_group: false }
-    }
-
-    pub(super) fn adopt(command: Command) -> Self {
-        let redirects = Stream::ALL.map(|stream| Redirect::of(&command, stream));
-        Self { redirects, ..Self::new(command) }
     }
 
     pub(super) fn redirect(&self, stream: Stream) -> Redirect {
@@ -127,7 +63,7 @@ impl Stage {
         &mut self,
         wiring: [Option<Stdio>; 3],
         group: Option<Pid>,
-    ) -> Result<Member, Error> {
+    ) -> Result<Child, Error> {
         let wired = wiring.each_ref().map(Option::is_some);
         let is_spent =
             |&stream: &Stream| self.redirect(stream) == Redirect::Spent && !wired[stream as usize];
@@ -152,8 +88,6 @@ impl Stage {
                 stream.set(&mut self.command, Stdio::inherit());
             }
         }
-        let child = spawned.map_err(|error| spawn_error(&self.command, error))?;
-        let process = Process::new(child.id() as Pid);
-        Ok(Member { process, command: command_line(&self.command), merged: self.merges_stderr })
+        spawned.map_err(|error| spawn_error(&mut self.command, error))
     }
 }
