@@ -9,7 +9,7 @@ use runtime::pool::{JobError, Pool};
 use runtime::time::timeout;
 
 use crate::probe::{Order, Probe, Site, exists};
-use crate::support::{exceptions, until};
+use crate::support::{exceptions, resident_bytes, until};
 
 async fn apply_and_map_answer_in_order() {
     let site = Site::new().await;
@@ -181,7 +181,20 @@ async fn a_job_may_run_a_pool_of_its_own() {
     assert_eq!(site.pids("started").len(), 2);
 }
 
+async fn an_idle_worker_gives_back_the_resident_memory_of_a_huge_message() {
+    if cfg!(target_os = "linux") {
+        let site = Site::new().await;
+        let pool = site.pool(1).await;
+        let before = resident_bytes(pool.apply(Order::Pid).await.unwrap() as u32);
+        let worker = pool.apply(Order::Carry("x".repeat(48 << 20))).await.unwrap() as u32;
+        until(|| resident_bytes(worker) < before + (16 << 20)).await;
+    }
+}
+
 trials! {
+    once: [
+        an_idle_worker_gives_back_the_resident_memory_of_a_huge_message,
+    ]
     on_every_path: [
         apply_and_map_answer_in_order,
         there_is_a_worker_for_each_cpu_by_default,

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
     pool::worker_entry::<Mirror<Value>>();
     pool::worker_entry::<Mirror<Vec<u8>>>();
     runtime::prefork::worker_entry::<prefork::Stamp>();
+    runtime::prefork::worker_entry::<prefork::Greeter>();
     if parent::play_scene() {
         return ExitCode::SUCCESS;
     }

@@ -40,12 +40,26 @@ async fn play(name: &str, folder: &Path) {
         "hold" => wait_at_gate(folder),
         "square" => square().await,
         "busy" => drop(start().await.unwrap().map([Order::Hold, Order::HoldInChild]).await),
+        "idle" => {
+            let pool = start().await.unwrap();
+            println!("{:?}", pool.map([Order::LeaveChild, Order::LeaveChild]).await);
+            std::future::pending().await
+        }
         "interrupt" => {
             let mut interrupts = Signals::new([Signal::INT]).unwrap();
             let pool = start().await.unwrap();
             let job = pool.apply(Order::Hold);
             interrupts.recv().await;
             println!("{:?}", job.await);
+        }
+        "no statuses" => {
+            #[allow(unsafe_code)]
+            // SAFETY: ignoring a signal installs no code.
+            unsafe {
+                libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            }
+            let pool = start().await.unwrap();
+            println!("{:?}", pool.map([Order::Exit(1), Order::Square(3)]).await);
         }
         "print" => {
             let pool = start().await.unwrap();
@@ -105,6 +119,20 @@ async fn workers_and_their_programs_die_with_a_killed_parent_even_in_mid_job() {
     }
 }
 
+async fn the_programs_of_idle_workers_die_with_a_killed_parent() {
+    // An idle worker learns of the death in two ways at once, and either may come first.
+    for _ in 0..10 {
+        let site = Site::new().await;
+        let mut parent = begin("idle", &site);
+        next_line(&mut parent).await;
+        let held = [site.held().await, site.held().await];
+        parent.signal(Signal::KILL).unwrap();
+        for held in held {
+            held.died().await;
+        }
+    }
+}
+
 async fn ctrl_c_is_for_the_parent_alone_to_decide() {
     let site = Site::new().await;
     let mut parent = begin("interrupt", &site);
@@ -120,6 +148,12 @@ async fn a_job_that_prints_reaches_stdout_and_harms_nothing() {
     let site = Site::new().await;
     let output = printed(scene("print", site.path())).await;
     assert_eq!(output, "printed by a job\nprinted by a job\nOk(9)\n");
+}
+
+async fn a_worker_that_ends_with_no_status_costs_its_job_and_breaks_nothing() {
+    let site = Site::new().await;
+    let output = printed(scene("no statuses", site.path())).await;
+    assert!(output.starts_with("[Err(Lost(") && output.ends_with("Ok(9)]\n"), "{output}");
 }
 
 async fn workers_are_never_another_build_than_their_parent() {
@@ -190,8 +224,10 @@ async fn a_failed_sighup_is_reported_and_ctrl_c_ends_the_drain() {
 trials! {
     once: [
         workers_and_their_programs_die_with_a_killed_parent_even_in_mid_job,
+        the_programs_of_idle_workers_die_with_a_killed_parent,
         ctrl_c_is_for_the_parent_alone_to_decide,
         a_job_that_prints_reaches_stdout_and_harms_nothing,
+        a_worker_that_ends_with_no_status_costs_its_job_and_breaks_nothing,
         workers_are_never_another_build_than_their_parent,
         a_worker_that_strays_into_main_starts_no_workers_of_its_own,
         a_small_limit_on_file_size_fails_the_start_and_is_named,

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use futures::future::{join, join_all};
 use runtime::net::{TcpListener, UnixListener, UnixStream};
 use runtime::prefork::{Builder, Post, Prefork, Service};
+use runtime::server::Listener;
 use runtime::stream::{StreamReader, StreamWriter, open_connection, split};
 use runtime::time::{sleep, timeout};
 
@@ -49,6 +50,27 @@ impl Service for Stamp {
             }
         };
         post.into_server().serve(handler).await
+    }
+}
+
+/// Greets each client, from an accept loop of its own.
+pub struct Greeter;
+
+impl Service for Greeter {
+    const NAME: &'static str = "greeter";
+    type Config = ();
+
+    async fn init((): ()) -> Result<Self, Box<dyn Error>> {
+        Ok(Self)
+    }
+
+    async fn serve(self, post: Post) -> io::Result<()> {
+        let shutdown = post.shutdown();
+        let Listener::Tcp(listener) = post.into_listener() else { panic!("it was given TCP") };
+        while let Some(client) = shutdown.interrupt(listener.accept()).await {
+            split(client?.0).1.write_line("hello").await?;
+        }
+        Ok(())
     }
 }
 
@@ -161,6 +183,16 @@ async fn a_unix_listener_is_shared_too() {
     assert_eq!(Client(reader, writer).ask("hello").await, Some(site.pids("started")[1]));
 }
 
+async fn a_service_may_accept_by_itself() {
+    let listener = listener().await;
+    let addr = listener.local_addr().unwrap();
+    let builder = Prefork::<Greeter>::builder(()).workers(1).grace_period(Duration::MAX);
+    let server = builder.without_signals().start(listener).await.unwrap();
+    let greeting = Client::connect(addr).await.0.read_line().await.unwrap();
+    assert_eq!(greeting.as_deref(), Some("hello"));
+    server.stop().await;
+}
+
 async fn start_fails_with_the_cause() {
     let site = Site::new().await;
     let error = builder(&site, 0).start(listener().await).await.unwrap_err();
@@ -208,6 +240,8 @@ async fn a_reload_lets_open_connections_finish_on_their_old_worker() {
     let old = client.ask("before").await;
     server.reload().await.unwrap();
     assert_eq!(client.ask("wait for shutdown").await, old);
+    // The old worker takes what is in the backlog once more, which may be a tick after that answer.
+    assert_eq!(client.ask("a tick later").await, old);
     assert_eq!(Client::connect(addr).await.ask("new").await, Some(site.pids("started")[1]));
     assert_eq!(client.ask("after").await, old);
     drop(client);
@@ -364,6 +398,7 @@ trials! {
     on_every_path: [
         every_worker_accepts_from_the_one_listener,
         a_unix_listener_is_shared_too,
+        a_service_may_accept_by_itself,
         start_fails_with_the_cause,
         reloads_under_load_lose_no_request,
         a_reload_lets_open_connections_finish_on_their_old_worker,

@@ -30,6 +30,8 @@ pub enum Order {
     Hold,
     /// Starts a process that waits at the gate, and waits for that.
     HoldInChild,
+    /// Starts a process that waits at the gate, and leaves it running.
+    LeaveChild,
     Carry(String),
     Print,
     ReadStdin,
@@ -75,6 +77,7 @@ impl Worker for Probe {
             Order::Raise(signal) => send_signal(process::id(), signal),
             Order::Hold => wait_at_gate(&self.folder),
             Order::HoldInChild => drop(scene("hold", &self.folder).status()),
+            Order::LeaveChild => drop(scene("hold", &self.folder).spawn()),
             Order::Print => println!("printed by a job"),
             Order::ReadStdin => return io::stdin().read_to_end(&mut Vec::new()).unwrap() as u64,
             Order::BlockOn(n) => {

@@ -283,7 +283,17 @@ async fn imap_reads_few_large_inputs_ahead() {
     assert_eq!(read.get(), 3);
 }
 
+async fn imap_answers_large_inputs_after_tiny_ones_have_widened_its_window() {
+    let pool = mirror::<Vec<u8>>().await;
+    pool.map(vec![Vec::new(); 5000]).await;
+    let answers = pool.imap((0..3).map(|byte| vec![byte; 16 << 20]));
+    assert_eq!(answers.map(|answer| answer.unwrap()[0]).collect::<Vec<_>>().await, [0, 1, 2]);
+}
+
 trials! {
+    once: [
+        imap_answers_large_inputs_after_tiny_ones_have_widened_its_window,
+    ]
     on_every_path: [
         derived_types_arrive_equal,
         what_would_arrive_changed_fails_its_own_job,

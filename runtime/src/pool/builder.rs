@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::dispatcher::{Dispatcher, Limits};
+use super::dispatcher::{Desk, Limits};
 use super::ledger::Ledger;
 use super::queue::Queue;
 use super::work::role;
@@ -29,7 +29,7 @@ impl<W: Worker> Builder<W> {
         Self {
             config,
             processes: None,
-            limits: Limits { tasks: usize::MAX, task_timeout: None },
+            limits: Limits { tasks: usize::MAX, task_timeout: Duration::MAX },
             start_timeout: START_TIMEOUT,
             max_message_size: codec::MAX_SIZE,
         }
@@ -53,7 +53,7 @@ impl<W: Worker> Builder<W> {
     /// late. A departing worker's destructor gets as long, and at least 10 s. By default there is
     /// no limit on either.
     pub fn task_timeout(mut self, limit: Duration) -> Self {
-        self.limits.task_timeout = Some(limit);
+        self.limits.task_timeout = limit;
         self
     }
 
@@ -83,7 +83,7 @@ impl<W: Worker> Builder<W> {
         let processes = role::<W>().count("processes", self.processes)?;
         let require = |holds, rule| role::<W>().require(holds, rule);
         require(self.limits.tasks > 0, "`max_tasks_per_child` must be at least 1")?;
-        require(self.limits.task_timeout != Some(Duration::ZERO), "`task_timeout` must not be 0")?;
+        require(!self.limits.task_timeout.is_zero(), "`task_timeout` must not be 0")?;
         require(self.max_message_size <= codec::MAX_SIZE, "`max_message_size` is above 1 GiB")?;
 
         let sharing = || format!("cannot share memory with {processes} pool workers");
@@ -96,7 +96,7 @@ impl<W: Worker> Builder<W> {
 
         let queue = Rc::new(Queue::new(processes, self.max_message_size));
         let dispatch = |(seat, ledger)| {
-            spawn(Dispatcher::new(seat, ledger, queue.clone(), self.limits).run()).named(W::NAME)
+            spawn(Desk::new(ledger, queue.clone(), self.limits).run(seat)).named(W::NAME)
         };
         let _dispatchers = seats.into_iter().zip(ledgers).map(dispatch).collect();
         Ok(Pool { queue, _dispatchers })

@@ -18,7 +18,7 @@ use super::ledger::Ledger;
 use super::queue::Queue;
 use super::{JobError, reply};
 use crate::time::timeout;
-use crate::worker::{Channel, Seat, Socket, codec, within};
+use crate::worker::{Channel, Seat, Socket, codec};
 
 const SLICE: Duration = Duration::from_millis(10);
 /// A batch is at most this many times the last.
@@ -32,23 +32,18 @@ const BOUNCES: u32 = 3;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub(super) tasks: usize,
-    pub(super) task_timeout: Option<Duration>,
+    pub(super) task_timeout: Duration,
 }
 
 impl Limits {
     /// The limit on what is no job's time: moving a batch or a reply, and exiting.
-    fn patience(self) -> Option<Duration> {
-        self.task_timeout.map(|limit| limit.max(Duration::from_secs(10)))
+    fn patience(self) -> Duration {
+        self.task_timeout.max(Duration::from_secs(10))
     }
 }
 
-pub(super) struct Dispatcher<O> {
-    seat: Seat,
-    desk: Desk<O>,
-}
-
 /// All that outlives any one worker.
-struct Desk<O> {
+pub(super) struct Desk<O> {
     queue: Rc<Queue<O>>,
     limits: Limits,
     ledger: Ledger,
@@ -66,12 +61,12 @@ struct Desk<O> {
 /// Why a worker that is still alive has to go.
 enum Leave {
     Retired,
-    Overran(Duration),
+    Overran,
 }
 
-impl<O: DeserializeOwned + 'static> Dispatcher<O> {
-    pub(super) fn new(seat: Seat, ledger: Ledger, queue: Rc<Queue<O>>, limits: Limits) -> Self {
-        let desk = Desk {
+impl<O: DeserializeOwned + 'static> Desk<O> {
+    pub(super) fn new(ledger: Ledger, queue: Rc<Queue<O>>, limits: Limits) -> Self {
+        Self {
             queue,
             limits,
             ledger,
@@ -81,50 +76,45 @@ impl<O: DeserializeOwned + 'static> Dispatcher<O> {
             bounces: 0,
             replies: Vec::new(),
             done: false,
-        };
-        Self { seat, desk }
+        }
     }
 
-    pub(super) async fn run(mut self) {
-        let queue = self.desk.queue.clone();
-        select(queue.finished.wait(), pin!(self.keep_working())).await;
-        let limit = self.desk.limits.patience();
-        select(queue.terminated.wait(), pin!(self.seat.dismiss(limit))).await;
-        self.seat.kill().await;
-        self.desk.done = true;
+    pub(super) async fn run(mut self, mut seat: Seat) {
+        let queue = self.queue.clone();
+        select(queue.finished.wait(), pin!(self.keep_working(&mut seat))).await;
+        select(queue.terminated.wait(), pin!(seat.dismiss(self.limits.patience()))).await;
+        seat.kill().await;
+        self.done = true;
     }
 
     // ANCHOR: keep_working
     /// Goes through one worker after another, until there is no need or no way to start the next.
-    async fn keep_working(&mut self) {
-        let Self { seat, desk } = self;
+    async fn keep_working(&mut self, seat: &mut Seat) {
         loop {
-            desk.allowance = desk.limits.tasks;
-            match seat.watch(async |channel| desk.feed(channel).await).await {
-                Ok(Leave::Retired) => seat.dismiss(desk.limits.patience()).await,
-                Ok(Leave::Overran(limit)) => {
+            self.allowance = self.limits.tasks;
+            match seat.watch(async |channel| self.feed(channel).await).await {
+                Ok(Leave::Retired) => seat.dismiss(self.limits.patience()).await,
+                Ok(Leave::Overran) => {
                     seat.kill().await;
-                    desk.settle(JobError::TimedOut(limit));
+                    self.settle(JobError::TimedOut(self.limits.task_timeout));
                 }
                 Err(ending) => {
-                    if !desk.settle(JobError::from_ending(&ending)) {
+                    if !self.settle(JobError::from_ending(&ending)) {
                         seat.report(ending);
                     }
                 }
             }
-            if desk.queue.finished.is_set() {
+            if self.queue.finished.is_set() {
                 return;
             }
-            let made_progress = desk.allowance < desk.limits.tasks;
+            let made_progress = self.allowance < self.limits.tasks;
             if let Err(error) = seat.restart(made_progress).await {
-                return desk.queue.fail(JobError::Broken(error.to_string().into()));
+                return self.queue.fail(JobError::Broken(error.to_string().into()));
             }
         }
     }
     // ANCHOR_END: keep_working
-}
 
-impl<O: DeserializeOwned + 'static> Desk<O> {
     /// Hands one worker batch after batch. Fails if its socket does.
     async fn feed(&mut self, channel: &mut Channel<Socket>) -> io::Result<Leave> {
         while self.allowance > 0 {
@@ -135,12 +125,8 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
             self.ledger.open(self.batch.len());
             match self.run_batch(channel).await {
                 Ok(()) => self.end_batch(),
-                Err(error) => match self.limits.task_timeout {
-                    Some(limit) if error.kind() == io::ErrorKind::TimedOut => {
-                        return Ok(Leave::Overran(limit));
-                    }
-                    _ => return Err(error),
-                },
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => return Ok(Leave::Overran),
+                Err(error) => return Err(error),
             }
         }
         Ok(Leave::Retired)
@@ -148,7 +134,7 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
 
     async fn run_batch(&mut self, channel: &mut Channel<Socket>) -> io::Result<()> {
         let began = Instant::now();
-        within(self.limits.patience(), channel.send(self.batch.inputs())).await??;
+        timeout(self.limits.patience(), channel.send(self.batch.inputs())).await??;
 
         if self.batch.len() > 1 && timeout(SLICE, channel.has_message()).await.is_err() {
             let kept = self.ledger.take_back();
@@ -157,12 +143,13 @@ impl<O: DeserializeOwned + 'static> Desk<O> {
             self.queue.give_back(mem::replace(&mut self.batch, running));
         }
         // At most one job is unfinished now, so this is that job's own time.
-        within(self.limits.task_timeout, channel.has_message()).await??;
+        timeout(self.limits.task_timeout, channel.has_message()).await??;
 
-        let unwritten = within(self.limits.patience(), channel.receive()).await??;
+        let unwritten = timeout(self.limits.patience(), channel.receive()).await??;
         self.read_ledger();
         self.answer_from(unwritten);
         self.queue.pace.set(next_size(self.answered(), began.elapsed(), !unwritten.is_empty()));
+        channel.trim();
         Ok(())
     }
 

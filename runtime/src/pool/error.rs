@@ -22,6 +22,8 @@ pub enum JobError {
     Exited(i32),
     /// The job ran for longer than this, its [`task_timeout`](super::Builder::task_timeout).
     TimedOut(Duration),
+    /// The worker ended in some other way while it ran the job, as for using the terminal.
+    Lost(Box<str>),
     /// The input or the output could not cross between the processes, for this reason.
     Encoding(Box<str>),
     /// The job came after [`close`](super::Pool::close) or [`join`](super::Pool::join).
@@ -39,7 +41,7 @@ impl JobError {
                 Some(signal) => Self::Killed(Signal::from_raw(signal)),
                 None => Self::Exited(status.code().unwrap_or_default()),
             },
-            Err(error) => Self::Broken(error.to_string().into()),
+            Err(error) => Self::Lost(error.to_string().into()),
         }
     }
 
@@ -56,6 +58,7 @@ impl fmt::Display for JobError {
             Self::Killed(signal) => write!(f, "the job's worker was killed by {signal}"),
             Self::Exited(code) => write!(f, "the job's worker exited with code {code}"),
             Self::TimedOut(limit) => write!(f, "the job timed out after {limit:?}"),
+            Self::Lost(reason) => write!(f, "the job's worker was lost: {reason}"),
             Self::Encoding(reason) => f.write_str(reason),
             Self::Closed => f.write_str("the pool is closed to new jobs"),
             Self::Terminated => f.write_str("the pool ended before the job was answered"),

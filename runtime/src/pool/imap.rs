@@ -29,6 +29,8 @@ pub(super) struct Window<I, O> {
     /// For each refill that is not used up: the ticket that follows it, and the size of its inputs.
     refills: VecDeque<(usize, usize)>,
     bytes: usize,
+    /// How many answers are to have been taken before the next refill.
+    due: usize,
 }
 
 impl<I, O> Unpin for Window<I, O> {}
@@ -36,28 +38,25 @@ impl<I, O> Unpin for Window<I, O> {}
 impl<I: Iterator<Item: Message>, O> Window<I, O> {
     pub(super) fn new(queue: Rc<Queue<O>>, inputs: I, taking: Taking) -> Self {
         let (inputs, inbox) = (inputs.fuse(), Inbox::new(taking, 0));
-        let mut window = Self { inputs, queue, inbox, refills: VecDeque::new(), bytes: 0 };
+        let mut window = Self { inputs, queue, inbox, refills: VecDeque::new(), bytes: 0, due: 0 };
         window.refill();
         window
     }
 
     fn refill(&mut self) {
-        let Self { inputs, queue, inbox, refills, bytes } = self;
+        let Self { inputs, queue, inbox, refills, bytes, due } = self;
         let taken = inbox.taken();
         while let Some((_, size)) = refills.pop_front_if(|(end, _)| *end <= taken) {
             *bytes -= size;
         }
         let width = (4 * queue.pace.get()).clamp(NARROWEST, WIDEST);
-        let room = |added_bytes| {
+        let next = |added_bytes| {
             let width = if *bytes + added_bytes < BYTES { width } else { 2 };
-            (taken + width * queue.processes).saturating_sub(inbox.drawn())
+            if inbox.drawn() < taken + width * queue.processes { inputs.next() } else { None }
         };
-        // A wide window waits for room for many jobs, which then share a buffer.
-        if room(0) < width / NARROWEST && inbox.drawn() > taken {
-            return;
-        }
-        let next = |added_bytes| if room(added_bytes) > 0 { inputs.next() } else { None };
         let jobs = Jobs::encode(next, inbox, queue.max_message_size);
+        // A wide window waits for room for many jobs, which then share a buffer.
+        *due = inbox.drawn().min(taken + width / NARROWEST);
         if !jobs.is_empty() {
             let size = jobs.inputs().map(<[u8]>::len).sum();
             refills.push_back((inbox.drawn(), size));
@@ -71,7 +70,9 @@ impl<I: Iterator<Item: Message>, O> Stream for Window<I, O> {
     type Item = Answer<O>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.refill();
+        if self.inbox.taken() >= self.due {
+            self.refill();
+        }
         self.inbox.poll_next(cx)
     }
 }

@@ -48,6 +48,7 @@ impl<O> Inbox<O> {
     }
 
     /// How many answers have been taken, which is the oldest ticket that may still be out.
+    #[inline]
     pub(super) fn taken(&self) -> usize {
         self.0.borrow().taken
     }

@@ -7,7 +7,7 @@
 //!
 //! A worker is this same program, executed again. [`worker_entry`], first in `main`, is where it
 //! turns off. Workers have `/dev/null` for input and share the parent's output. They get no Ctrl-C,
-//! and they die with the parent.
+//! may not read the terminal, and die with the parent.
 //!
 //! ```standalone_crate
 //! use runtime::pool::{self, Pool, Worker};
@@ -148,8 +148,8 @@ impl<W: Worker> Pool<W> {
         self.queue.stopped.wait().await;
     }
 
-    /// Kills the workers and waits until they are gone. Jobs with no answer yet, and later ones,
-    /// get [`JobError::Terminated`].
+    /// Kills the workers and waits until they are gone. Jobs with no answer yet get
+    /// [`JobError::Terminated`], and so do later ones unless the pool was closed before.
     ///
     /// Cancel-safe: once polled, the pool goes on ending.
     pub async fn terminate(&self) {

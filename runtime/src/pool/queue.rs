@@ -58,6 +58,8 @@ impl<O> Queue<O> {
     /// [`Self::end_batch`] when they are all answered or given back. Cancel-safe.
     pub(super) async fn take_batch(&self, count: usize) -> Jobs<O> {
         while self.waiting.borrow().is_empty() {
+            // This gives back the memory of a burst.
+            self.waiting.take();
             self.has_jobs.clear();
             self.has_jobs.wait().await;
         }

@@ -73,6 +73,7 @@ async fn work<W: Worker>(mut parent: Parent) -> io::Result<()> {
         let inputs = parent.channel.receive().await?;
         let unwritten = run_batch(&mut worker, inputs, &mut ledger, &mut reply, limit);
         parent.channel.send([unwritten]).await?;
+        parent.channel.trim();
         codec::trim(&mut reply);
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! A pre-fork server's settings, and its start.
 
 use std::marker::PhantomData;
+use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::crew::Periods;
+use super::crew::{Crew, Periods};
 use super::service::role;
-use super::supervisor::Supervisor;
 use super::{Prefork, Service};
 use crate::server::Listener;
 use crate::signal::{Signal, Signals};
@@ -78,13 +78,13 @@ impl<S: Service> Builder<S> {
             Listener::Unix(listener) => listener.into_async().into_inner().into(),
         };
         let setup = (self.config, self.periods.grace);
-        let launcher = Launcher::new(role::<S>(), &setup, listener, self.start_timeout)?;
-        let supervisor = Supervisor::start(launcher, workers, self.periods).await?;
+        let launcher = Rc::new(Launcher::new(role::<S>(), &setup, listener, self.start_timeout)?);
+        let crew = Crew::start(&launcher, workers, self.periods).await?;
         let listen = |signals: &[Signal]| {
             self.signals.then(|| Signals::new(signals.iter().copied())).transpose()
         };
         let (reloads, stops) = (listen(&[Signal::HUP])?, listen(&[Signal::INT, Signal::TERM])?);
-        Ok(Prefork { supervisor, reloads, stops, service: PhantomData })
+        Ok(Prefork { launcher, crew, retired: Vec::new(), reloads, stops, service: PhantomData })
     }
 }
 

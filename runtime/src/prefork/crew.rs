@@ -58,6 +58,14 @@ impl Crew {
         Ok(Self { keepers: seats.into_iter().map(keeper).collect(), state })
     }
 
+    pub(super) fn workers(&self) -> usize {
+        self.keepers.len()
+    }
+
+    pub(super) fn periods(&self) -> Periods {
+        self.state.periods
+    }
+
     /// Stops accepting, and gives open connections the handover period before the grace period.
     pub(super) fn retire(&self) {
         self.state.retiring.set();
@@ -82,7 +90,6 @@ impl Crew {
     /// Waits until no worker is left and none can be started. Cancel-safe.
     pub(super) async fn failure(&self) -> io::Error {
         self.state.failed.wait().await;
-        self.state.failed.clear();
         self.state.failure.take().expect("the failure is stored before it is announced")
     }
 }
@@ -100,7 +107,7 @@ async fn keep(mut seat: Seat, state: Rc<State>) {
             _ => {}
         }
     }
-    seat.dismiss(Some(state.periods.grace.saturating_add(EXIT))).await;
+    seat.dismiss(state.periods.grace.saturating_add(EXIT)).await;
 }
 
 async fn keep_filled(seat: &mut Seat, state: &State) {

@@ -52,11 +52,11 @@
 mod builder;
 mod crew;
 mod service;
-mod supervisor;
 
 use std::marker::PhantomData;
 use std::pin::pin;
-use std::{fmt, io};
+use std::rc::Rc;
+use std::{fmt, io, mem};
 
 use futures::future::{Either, pending, select};
 
@@ -65,14 +65,18 @@ pub use service::{Post, Service, worker_entry};
 
 use crate::exception::{Exception, report};
 use crate::signal::{Signal, Signals};
-use supervisor::Supervisor;
+use crate::worker::Launcher;
+use crew::Crew;
 
 /// A running pre-fork server. The [module](self) has an example.
 ///
 /// Dropping it kills its workers; [`run`](Self::run) and [`stop`](Self::stop) let them finish.
 #[must_use = "dropping a `Prefork` kills its workers"]
 pub struct Prefork<S> {
-    supervisor: Supervisor,
+    launcher: Rc<Launcher>,
+    /// The generation of workers that serves, and those that drain.
+    crew: Crew,
+    retired: Vec<Crew>,
     reloads: Option<Signals>,
     stops: Option<Signals>,
     service: PhantomData<fn() -> S>,
@@ -93,16 +97,31 @@ impl<S: Service> Prefork<S> {
     /// # Errors
     ///
     /// No worker is left, and for some seconds none could be started.
-    pub async fn run(self) -> io::Result<()> {
-        let Self { mut supervisor, mut reloads, mut stops, .. } = self;
-        let reloading = reload_on_demand(&mut supervisor, &mut reloads);
+    pub async fn run(mut self) -> io::Result<()> {
+        let mut stops = self.stops.take();
+        let reloading = self.reload_on_demand();
         let outcome = match select(pin!(next(&mut stops)), pin!(reloading)).await {
             Either::Left(_) => Ok(()),
             Either::Right((failure, _)) => Err(failure),
         };
         let impatience = async { while next(&mut stops).await != Signal::INT {} };
-        select(pin!(supervisor.stop()), pin!(impatience)).await;
+        select(pin!(self.stop()), pin!(impatience)).await;
         outcome
+    }
+
+    /// Ends only if the server fails.
+    async fn reload_on_demand(&mut self) -> io::Error {
+        loop {
+            if let Either::Left((failure, _)) =
+                select(pin!(self.crew.failure()), pin!(next(&mut self.reloads))).await
+            {
+                return failure;
+            }
+            if let Err(error) = self.reload().await {
+                let doing = "reloading a pre-fork server, whose old workers stay";
+                report(Exception::new(doing, error));
+            }
+        }
     }
 
     /// Starts a new set of workers. Once all are ready, they take over, and the old ones stop
@@ -113,16 +132,30 @@ impl<S: Service> Prefork<S> {
     /// # Errors
     ///
     /// A new worker failed to start. None of them has accepted anything, and the old ones stay.
+    // ANCHOR: reload
     pub async fn reload(&mut self) -> io::Result<()> {
-        self.supervisor.reload().await
+        // The listener stays open throughout, so a connection that comes in between only waits.
+        let new = Crew::start(&self.launcher, self.crew.workers(), self.crew.periods()).await?;
+        let old = mem::replace(&mut self.crew, new);
+        old.retire();
+        self.retired.retain(|crew| !crew.is_gone());
+        self.retired.push(old);
+        Ok(())
     }
+    // ANCHOR_END: reload
 
     /// Stops accepting, tells the handlers, and waits until the workers have exited: see
     /// [`Builder::grace_period`].
     ///
     /// Cancelling this kills the workers.
-    pub async fn stop(self) {
-        self.supervisor.stop().await;
+    pub async fn stop(mut self) {
+        // With the last copy of the listener closed, new clients are refused and not left waiting.
+        self.launcher.close();
+        self.retired.push(self.crew);
+        self.retired.iter().for_each(Crew::stop);
+        for crew in self.retired {
+            crew.gone().await;
+        }
     }
 }
 
@@ -133,26 +166,11 @@ async fn next(signals: &mut Option<Signals>) -> Signal {
     }
 }
 
-/// Ends only if the server fails.
-async fn reload_on_demand(supervisor: &mut Supervisor, reloads: &mut Option<Signals>) -> io::Error {
-    loop {
-        if let Either::Left((failure, _)) =
-            select(pin!(supervisor.crew.failure()), pin!(next(reloads))).await
-        {
-            return failure;
-        }
-        if let Err(error) = supervisor.reload().await {
-            let doing = "reloading a pre-fork server, whose old workers stay";
-            report(Exception::new(doing, error));
-        }
-    }
-}
-
 impl<S: Service> fmt::Debug for Prefork<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Prefork")
             .field("service", &S::NAME)
-            .field("workers", &self.supervisor.workers)
+            .field("workers", &self.crew.workers())
             .finish_non_exhaustive()
     }
 }

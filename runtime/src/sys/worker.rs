@@ -150,10 +150,11 @@ pub(crate) fn receive_descriptor(socket: BorrowedFd<'_>) -> io::Result<OwnedFd> 
     with_message(|message| {
         // SAFETY: all that the message points to outlives the call.
         let len = retry(|| check(unsafe { libc::recvmsg(socket.as_raw_fd(), message, 0) }))?;
+        let is_whole = len > 0 && message.msg_flags & libc::MSG_CTRUNC == 0;
         // SAFETY: the kernel filled the control data, and a descriptor in it is new and ours.
         let fd = unsafe {
             let header = libc::CMSG_FIRSTHDR(message);
-            if len == 0 || header.is_null() || (*header).cmsg_type != libc::SCM_RIGHTS {
+            if !is_whole || header.is_null() || (*header).cmsg_type != libc::SCM_RIGHTS {
                 return Err(io::Error::other("no descriptor came from the parent"));
             }
             OwnedFd::from_raw_fd(libc::CMSG_DATA(header).cast::<RawFd>().read_unaligned())

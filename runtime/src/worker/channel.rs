@@ -67,8 +67,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Channel<S> {
             self.received = vec![0; len];
         }
         self.received.truncate(len);
-        trim(&mut self.received);
         self.socket.read_exact(&mut self.received).await?;
         Ok(&self.received)
+    }
+
+    /// Gives back the memory that the last message took, if it was much.
+    pub(crate) fn trim(&mut self) {
+        trim(&mut self.received);
     }
 }

@@ -49,8 +49,12 @@ pub(crate) fn pop_frame<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(frame)
 }
 
-/// Gives back the memory that a reused buffer needed for an earlier, much larger message.
+/// Gives back memory of a buffer whose message has been dealt with. It keeps room for another such
+/// message, unless that was huge.
 pub(crate) fn trim(buffer: &mut Vec<u8>) {
+    if buffer.len() > 16 << 20 {
+        buffer.clear();
+    }
     buffer.shrink_to((2 * buffer.len()).max(1 << 20));
 }
 

@@ -2,7 +2,7 @@
 //! A process that is one never returns to `main`.
 
 use std::error::Error;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::panic::AssertUnwindSafe;
@@ -22,7 +22,17 @@ pub(crate) fn enter(role: Role, work: impl FnOnce(Parent) -> io::Result<()>) {
     program::note();
     let Some(seat) = role.offer() else { return };
     program::take_name();
-    if let Err(error) = Parent::meet(seat).and_then(work) {
+    let outcome = Parent::meet(seat).and_then(|parent| {
+        let mut socket = parent.channel.socket().get_ref().try_clone()?;
+        let outcome = work(parent);
+        // A parent's death ends our input just as its dismissal does, and exiting would forestall
+        // the lifeline. Only a living parent's socket takes a byte, which is less than a message.
+        if socket.write_all(&[0]).is_err() {
+            sys::kill_own_group();
+        }
+        outcome
+    });
+    if let Err(error) = outcome {
         eprintln!("{role}: {error}");
         process::exit(1);
     }

@@ -6,7 +6,7 @@
 //! 1. The parent sends two descriptors. One is a lifeline: a pipe that only the parent can write
 //!    to, whose end kills the worker. The other is the role's own: a listener, or shared memory.
 //! 2. The parent sends the configuration. The worker runs its initializer and says how that went.
-//! 3. The socket now belongs to the role. Closing it asks the worker to finish and exit.
+//! 3. The socket now belongs to the role. Shutting it down asks the worker to finish and exit.
 //!
 //! [`Seat`] is the parent's side of this, and [`Parent`] is the worker's.
 
@@ -23,4 +23,4 @@ pub(crate) use channel::{Channel, Socket};
 pub(crate) use entry::{Parent, enter};
 pub(crate) use launcher::{Launcher, START_TIMEOUT};
 pub(crate) use role::Role;
-pub(crate) use seat::{Ending, Seat, within};
+pub(crate) use seat::{Ending, Seat};

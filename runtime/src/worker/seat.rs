@@ -16,7 +16,7 @@ use futures::future::{Either, join_all, select, try_join_all};
 use super::{Channel, Launcher, Socket};
 use crate::exception::{Exception, report};
 use crate::process::{Child, describe};
-use crate::time::{Backoff, Elapsed, sleep, timeout};
+use crate::time::{Backoff, sleep, timeout};
 
 /// The pause before a start doubles from the first of these to the second.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
@@ -157,13 +157,13 @@ impl Seat {
 
     /// Asks the worker to finish, and kills it if that takes longer than `limit`. Reports anything
     /// but a clean exit. A worker that has not finished starting is just killed.
-    pub(crate) async fn dismiss(&mut self, limit: Option<Duration>) {
+    pub(crate) async fn dismiss(&mut self, limit: Duration) {
         if self.is_ready()
             && let Some(Process { child, channel, .. }) = &mut self.process
         {
             // This fails only if the worker has gone already.
             let _ = channel.socket().get_ref().shutdown(Shutdown::Write);
-            match within(limit, child.wait()).await {
+            match timeout(limit, child.wait()).await {
                 Ok(Ok(status)) if status.success() => self.process = None,
                 Ok(status) => self.report(Ending(status.map_err(Into::into))),
                 Err(_) => self.report("it did not finish in time, and was killed"),
@@ -186,16 +186,5 @@ impl Seat {
     pub(crate) fn report(&self, trouble: impl fmt::Display) {
         let doing = format!("keeping {} running", self.launcher.role);
         report(Exception::new(doing, trouble));
-    }
-}
-
-/// [`timeout`], where there may be no limit.
-pub(crate) async fn within<F: Future>(
-    limit: Option<Duration>,
-    future: F,
-) -> Result<F::Output, Elapsed> {
-    match limit {
-        Some(limit) => timeout(limit, future).await,
-        None => Ok(future.await),
     }
 }
