@@ -1,13 +1,12 @@
-//! What the whole process holds: descriptors, heap and children.
-#![allow(unsafe_code)]
+//! What the whole process holds: descriptors, memory and children.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use std::{io, mem, thread};
+use std::{fs, thread};
 
-use crate::support::open_descriptors;
+use crate::support::{has_children, heap, open_descriptors};
+
+#[global_allocator]
+static HEAP: heap::Counting = heap::Counting;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Holdings {
@@ -22,13 +21,14 @@ impl Holdings {
     pub const NO_LOOP: Self = Self { descriptors: 0, heap_bytes: 4 << 10 };
 
     pub fn now() -> Self {
-        Self { descriptors: open_descriptors(), heap_bytes: HEAP_BYTES.load(Relaxed) }
+        Self { descriptors: open_descriptors(), heap_bytes: heap::bytes_in_process() }
     }
 
-    /// Checks that no child is left, and that the process comes back to this and `extra`. Nothing
-    /// tells when the last threads have ended, so it looks until they have.
+    /// Checks that no child or shared memory is left, and that the process comes back to this and
+    /// `extra`. Nothing tells when the last threads have ended, so it looks until they have.
     pub fn expect_at_most(self, extra: Self) {
         assert!(!has_children(), "a child is still running, or was not reaped");
+        assert_eq!(shared_mappings(), 0, "memory is still shared with workers");
         let began = Instant::now();
         loop {
             let now = Self::now();
@@ -43,32 +43,8 @@ impl Holdings {
     }
 }
 
-fn has_children() -> bool {
-    let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
-    // SAFETY: all zeroes is a valid `siginfo_t`, which the call only fills in.
-    let result = unsafe { libc::waitid(libc::P_ALL, 0, &mut mem::zeroed(), options) };
-    result == 0 || io::Error::last_os_error().raw_os_error() != Some(libc::ECHILD)
-}
-
-static HEAP_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-/// Counts across threads, since here one thread often frees what another allocated.
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged, and counting allocates nothing.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP_BYTES.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are those that `System` needs.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HEAP_BYTES.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
+/// Memory shared with workers is not on the heap. Only Linux lists it.
+fn shared_mappings() -> usize {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    maps.matches(" rw-s ").count()
 }

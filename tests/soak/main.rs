@@ -31,7 +31,7 @@ use runtime::{Builder, EventLoop};
 
 use dice::Dice;
 use holdings::Holdings;
-use support::every_builder;
+use support::{Watchdog, every_builder, exceptions_of};
 
 fn main() -> ExitCode {
     runtime::pool::worker_entry::<workers::Reverser>();
@@ -51,7 +51,7 @@ fn soak() -> Result<(), Failed> {
     on_own_thread(seed, Builder::default(), |event_loop| spell::cast_all(event_loop, dice.fork()))?;
     let at_first = Holdings::now();
 
-    for builder in builders.iter().cloned() {
+    for builder in builders {
         let (mut dice, end) = (dice.fork(), Instant::now() + share);
         on_own_thread(seed, builder, |event_loop| {
             spell::cast_all(event_loop, dice.fork());
@@ -79,6 +79,9 @@ fn on_own_thread(
             let event_loop = builder.build().unwrap();
             println!("{name} on {}, portable: {}", event_loop.backend(), event_loop.is_portable());
             work(&event_loop);
+            let (_watchdog, reports) = (Watchdog::start(), exceptions_of(&event_loop));
+            drop(event_loop);
+            assert!(reports.borrow().is_empty(), "closing the loop reported {reports:#?}");
         })?;
         thread.join().map_err(|_| format!("failed with {name}").into())
     })

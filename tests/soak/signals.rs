@@ -1,25 +1,20 @@
-//! Signals that this process sends itself, from the loop and from other threads. Each must be
-//! heard, and none twice.
+//! Signals whose handler runs in the sending call, on another thread, or in the midst of whatever
+//! the loop is doing. Each must be heard exactly once.
+//!
+//! Each goes to one thread, not to the process, so that none is still on its way when a spell ends
+//! abruptly.
 #![allow(unsafe_code)]
 
-use std::process;
-use std::sync::atomic::AtomicIsize;
-use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use runtime::EventLoop;
 use runtime::signal::{Signal, Signals};
 use runtime::sync::unbounded;
 
 use crate::dice::Dice;
-use crate::support::send_signal;
 
-/// It is ignored by default, so one that outlives its listener does no harm.
+/// Nothing else here uses it.
 const SIGNAL: libc::c_int = libc::SIGURG;
-
-/// Sent and not heard. The count spans episodes, as a signal may when its spell ends abruptly.
-static UNHEARD: AtomicIsize = AtomicIsize::new(0);
 
 pub async fn episode(mut dice: Dice) {
     let (event_loop, signal) = (EventLoop::current(), Signal::from_raw(SIGNAL));
@@ -29,36 +24,47 @@ pub async fn episode(mut dice: Dice) {
 
     // One at a time, because the system merges signals that are pending together.
     for _ in 0..dice.size(5) {
-        UNHEARD.fetch_add(1, SeqCst);
-        let interrupter = dice.one_in(2).then(|| Interrupter::start(dice.moment() / 8));
-        if interrupter.is_none() {
-            send_signal(process::id(), SIGNAL);
-        }
+        let _sending = Sending::start(&mut dice);
         assert_eq!(dice.pester(async || signals.recv().await).await, signal);
-        assert!(UNHEARD.fetch_sub(1, SeqCst) > 0, "more signals were heard than sent");
         calls.recv().await.unwrap();
         dice.pause().await;
+        assert!(signals.try_recv().is_none() && calls.is_empty(), "a signal was heard twice");
     }
     assert!(event_loop.remove_signal_handler(signal));
 }
 
-/// A thread that signals the loop's own thread, and so interrupts whatever call that is in.
-struct Interrupter(Option<JoinHandle<libc::c_int>>);
+/// One signal, and the thread that sends it unless the loop's own has. Dropping this waits for it.
+struct Sending(Option<JoinHandle<()>>);
 
-impl Interrupter {
-    fn start(delay: Duration) -> Self {
-        // SAFETY: the call has no preconditions.
-        let target = unsafe { libc::pthread_self() } as usize;
+impl Sending {
+    fn start(dice: &mut Dice) -> Self {
+        let (loop_thread, delay, is_for_loop) = (this_thread(), dice.moment() / 8, dice.one_in(2));
+        if dice.one_in(3) {
+            send_to(loop_thread);
+            return Self(None);
+        }
         Self(Some(thread::spawn(move || {
             thread::sleep(delay);
-            // SAFETY: the target lives, since it joins this thread when it drops the interrupter.
-            unsafe { libc::pthread_kill(target as libc::pthread_t, SIGNAL) }
+            send_to(if is_for_loop { loop_thread } else { this_thread() });
         })))
     }
 }
 
-impl Drop for Interrupter {
+impl Drop for Sending {
     fn drop(&mut self) {
-        assert_eq!(self.0.take().unwrap().join().unwrap(), 0, "cannot signal the loop's thread");
+        if let Some(thread) = self.0.take() {
+            thread.join().unwrap();
+        }
     }
+}
+
+/// As a number, because on some systems `pthread_t` is a pointer, which is not `Send`.
+fn this_thread() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+fn send_to(thread: usize) {
+    // SAFETY: the thread lives: it is the caller, or the loop's, which joins the caller.
+    assert_eq!(unsafe { libc::pthread_kill(thread as libc::pthread_t, SIGNAL) }, 0);
 }

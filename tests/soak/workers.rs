@@ -22,8 +22,9 @@ use crate::support::send_signal;
 pub struct Order {
     id: usize,
     bytes: Vec<u8>,
-    /// The worker is killed this long after the job starts, whatever it is doing by then. It sends
-    /// the signal itself, because its id may be another process's by the time the parent would.
+    /// The worker is killed this long after the job starts, whatever it is doing by then; with
+    /// zero, always in this job. It sends the signal itself, because its id may be another
+    /// process's by the time the parent would.
     fuse: Option<Duration>,
 }
 
@@ -42,11 +43,14 @@ impl Worker for Reverser {
 
     fn run(&mut self, mut order: Order) -> Order {
         self.0.write_all(&order.id.to_ne_bytes()).unwrap();
-        if let Some(fuse) = order.fuse {
-            thread::spawn(move || {
-                thread::sleep(fuse);
-                send_signal(process::id(), libc::SIGKILL);
-            });
+        let die_after = |fuse| {
+            thread::sleep(fuse);
+            send_signal(process::id(), libc::SIGKILL);
+        };
+        match order.fuse {
+            None => {}
+            Some(Duration::ZERO) => die_after(Duration::ZERO),
+            Some(fuse) => drop(thread::spawn(move || die_after(fuse))),
         }
         order.bytes.reverse();
         order
@@ -64,28 +68,34 @@ pub async fn episode(mut dice: Dice) {
     let pool = builder.max_tasks_per_child(50 * dice.size(8)).start().await.unwrap();
 
     let (mut ids, mut kills_left, mut answered) = (0.., 0, BTreeSet::new());
-    for _ in 0..dice.size(4) {
-        let orders: Vec<_> =
+    for round in 0..dice.size(4) {
+        let mut orders: Vec<_> =
             ids.by_ref().take(dice.size(8)).map(|id| order(id, &mut dice)).collect();
+        // So that even a short run loses a worker in mid-job on each loop.
+        if round == 0 {
+            let fatal = dice.below(orders.len());
+            orders[fatal].fuse = Some(Duration::ZERO);
+        }
         kills_left += orders.iter().filter(|order| order.fuse.is_some()).count();
-        let answers = match dice.one_in(2) {
-            true => dice.maybe_cut_short(pool.map(orders.clone())).await,
-            false => dice.maybe_cut_short(pool.imap(orders.clone()).collect()).await,
+        let is_lazy = dice.one_in(2);
+        let answers = async {
+            let orders = orders.clone();
+            if is_lazy { pool.imap(orders).collect().await } else { pool.map(orders).await }
         };
+        let answers =
+            if round == 0 { Some(answers.await) } else { dice.maybe_cut_short(answers).await };
         let Some(answers) = answers else { continue };
         assert_eq!(answers.len(), orders.len());
         for (order, answer) in orders.iter().zip(answers) {
             match answer {
                 Ok(answer) => {
                     assert!(answer.id == order.id && answer.bytes.iter().rev().eq(&order.bytes));
+                    assert_ne!(order.fuse, Some(Duration::ZERO), "a dead worker answered");
+                    answered.insert(order.id);
                 }
-                Err(JobError::Killed(Signal::KILL)) if kills_left > 0 => {
-                    kills_left -= 1;
-                    continue;
-                }
+                Err(JobError::Killed(Signal::KILL)) if kills_left > 0 => kills_left -= 1,
                 Err(error) => panic!("job {} failed for no cause: {error}", order.id),
             }
-            answered.insert(order.id);
         }
     }
     match dice.below(3) {
