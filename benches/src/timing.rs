@@ -10,20 +10,15 @@ pub fn nanos_each(elapsed: Duration, operations: usize) -> f64 {
 }
 
 /// Repeats `batch`, which does `operations` operations, for [`sample_time`], and gives the
-/// nanoseconds of one operation. The first batch only warms up, unless it fills the time alone.
+/// nanoseconds of one operation. The first batch only warms up.
 ///
 /// The clock is read once a batch, so a batch should take some microseconds at least.
 pub async fn time_each_async(operations: usize, mut batch: impl AsyncFnMut()) -> f64 {
-    let length = sample_time();
-    let mut start = Instant::now();
     batch().await;
-    let mut batches = 1;
-    if start.elapsed() < length {
-        (start, batches) = (Instant::now(), 0);
-        while batches == 0 || start.elapsed() < length {
-            batch().await;
-            batches += 1;
-        }
+    let (start, length, mut batches) = (Instant::now(), sample_time(), 0);
+    while batches == 0 || start.elapsed() < length {
+        batch().await;
+        batches += 1;
     }
     nanos_each(start.elapsed(), batches * operations)
 }

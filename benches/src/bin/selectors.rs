@@ -4,9 +4,9 @@
 //! Each peer gets its cheapest way. mio is edge-triggered and is spared the read that ends in
 //! `WouldBlock`; polling is put in level mode and is spared re-arming.
 //!
-//! polling inlines its system calls. Where the first function return after a system call is
-//! mispredicted, it therefore leads in the two loops that do nothing else. Its timeouts use a
-//! timerfd, to which the kernel adds no slack.
+//! polling inlines its system calls. Some kernels leave the processor to mispredict the first
+//! return from a function that made one, so there it leads in the two loops that never return. A
+//! program that goes on to do anything else pays for that return with every library.
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixDatagram;

@@ -73,6 +73,8 @@ pub fn relay_cost(proxy: &mut Command, mebibytes: usize) -> Result<f64> {
         sink.read(&socket)?;
     }
     sending.join().expect("the sender does not panic")?;
+    // The kernel books a process's time when it stops running, or at a tick, which is too seldom.
+    thread::sleep(Duration::from_millis(5));
     Ok(nanos_each(proxy.cpu_time()? - before, mebibytes << 10))
 }
 

@@ -152,7 +152,7 @@ fn send(suite: &mut Suite) {
             .contender("tokio, copy", || cost("file"))
             .contender("tokio, copy_buf of 256 KiB", || cost("tuned-file"))
             .target_best(1.0)
-            .rounds(3)
+            .rounds(7)
             .run();
     }
 }

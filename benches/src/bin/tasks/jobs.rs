@@ -60,17 +60,19 @@ fn scattered(index: usize, limit: u32) -> u64 {
 }
 
 /// Does what a timeout that does not expire does: reads the clock, arms a timer and drops it.
-/// Its deadline falls among those of `others`, which stay armed.
-pub fn arm_and_cancel<R: Runtime>(others: usize) -> Result<f64> {
-    let sleep = |index| R::sleep(Duration::from_millis(60_000 + scattered(index, 60_000)));
+/// Its delay is `millis` to twice that, and `others` of one to two minutes stay armed.
+pub fn arm_and_cancel<R: Runtime>(millis: u32, others: usize) -> Result<f64> {
+    let sleep = |millis, index| {
+        R::sleep(Duration::from_millis(u64::from(millis) + scattered(index, millis)))
+    };
     R::block_on(async {
-        let mut armed: Vec<_> = (0..others).map(|index| Box::pin(sleep(index))).collect();
+        let mut armed: Vec<_> = (0..others).map(|index| Box::pin(sleep(60_000, index))).collect();
         for timer in &mut armed {
             assert!(poll!(timer).is_pending());
         }
         time_each_async(BATCH, async || {
             for index in 0..BATCH {
-                assert!(poll!(pin!(sleep(index))).is_pending());
+                assert!(poll!(pin!(sleep(millis, index))).is_pending());
             }
             // A turn of the loop, for a runtime that puts off its tidying.
             wake_self(1).await;
@@ -79,7 +81,7 @@ pub fn arm_and_cancel<R: Runtime>(others: usize) -> Result<f64> {
     })
 }
 
-/// What no timer that counts from its call can do without.
+/// What a timer costs at the least, if it reads the clock.
 pub fn read_clock() -> Result<f64> {
     Ok(time_each(BATCH, || (0..BATCH).for_each(|_| _ = black_box(Instant::now()))))
 }

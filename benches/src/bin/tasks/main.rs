@@ -66,13 +66,20 @@ fn tasks(suite: &mut Suite) {
 }
 
 fn timers(suite: &mut Suite) {
-    for others in [10, 10_000, 1_000_000] {
-        let name = format!("arm and cancel a timer beside {} others", grouped(others));
+    for (kind, millis, others) in [
+        ("timer", 60_000, 10),
+        ("timer", 60_000, 10_000),
+        ("timer", 60_000, 1_000_000),
+        ("timer of under a second", 100, 10_000),
+    ] {
+        let name = format!("arm and cancel a {kind} beside {} others", grouped(others));
         let workload = suite.workload(name, Unit::time("a timer"));
-        let workload =
-            enter!(workload, jobs::arm_and_cancel(others)).floor("a clock read", jobs::read_clock);
-        match others {
-            10_000 => workload.target(2.0, "tokio").target(2.0, "monoio").headline(true).run(),
+        let workload = enter!(workload, jobs::arm_and_cancel(millis, others))
+            .floor("a clock read", jobs::read_clock);
+        match (kind, others) {
+            ("timer", 10_000) => {
+                workload.target(2.0, "tokio").target(2.0, "monoio").headline(true).run();
+            }
             _ => workload.target_best(1.0).rounds(3).run(),
         }
     }
