@@ -24,6 +24,7 @@ mod current;
 mod error;
 mod exception;
 mod linger;
+mod scratch;
 mod sys;
 mod table;
 

@@ -40,7 +40,7 @@ use std::time::Duration;
 use futures::task::AtomicWaker;
 use futures::{AsyncRead, AsyncWrite};
 
-use crate::stream::buffer::with_whole_scratch;
+use crate::scratch;
 use crate::stream::{Connection, StreamReader, StreamWriter};
 use crate::time::{Sleep, sleep};
 
@@ -260,10 +260,10 @@ impl<P: Protocol> Driver<P> {
             } else if self.input_has_ended || !transport.is_reading() {
                 return transport.poll_error(cx).map(Err);
             } else {
-                let read = with_whole_scratch(|scratch| {
-                    let count = ready!(Pin::new(&mut *reader).poll_read(cx, scratch))?;
+                let read = scratch::lend(scratch::SIZE, |area| {
+                    let count = ready!(Pin::new(&mut *reader).poll_read(cx, area))?;
                     if count > 0 {
-                        protocol.data_received(transport, &scratch[..count]);
+                        protocol.data_received(transport, &area[..count]);
                     }
                     Poll::Ready(io::Result::Ok(count))
                 });

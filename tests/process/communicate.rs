@@ -206,3 +206,15 @@ proptest! {
         prop_assert!(output.stdout == [&input[..head], &input[head + omitted..]].concat());
     }
 }
+
+#[test]
+fn an_output_keeps_little_spare_capacity() {
+    runtime::block_on(async {
+        for (size, multiple) in [(10, 1), (100_000, 1), (300_000, 4), (3 << 20, 4)] {
+            let output = Command::new("cat").communicate(&pattern(size)).await.unwrap();
+            assert!(output.stdout == pattern(size));
+            let capacity = output.stdout.capacity();
+            assert!(capacity <= size * multiple, "{capacity} for {size}");
+        }
+    });
+}

@@ -2,6 +2,7 @@
 
 mod closing;
 mod copy;
+mod frames;
 mod peers;
 mod protocol;
 mod reader;
@@ -9,3 +10,6 @@ mod sendfile;
 #[path = "../support/mod.rs"]
 mod support;
 mod writer;
+
+#[global_allocator]
+static HEAP: support::heap::Counting = support::heap::Counting;

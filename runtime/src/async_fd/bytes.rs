@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use futures::io::{AsyncRead, AsyncWrite};
 use socket2::SockRef;
@@ -14,8 +14,8 @@ use socket2::SockRef;
 use super::{Async, SOLE};
 use crate::budget::spend_on_bytes;
 use crate::reactor::{Direction, WaiterId};
-use crate::sys;
 use crate::sys::io::{Buffer, Calls, Unfilled, is_not_socket};
+use crate::{scratch, sys};
 
 impl<T: AsFd> Async<T> {
     /// Reads into the spare capacity of `buffer`, and lengthens it. Gives 0 at the end of the
@@ -27,6 +27,22 @@ impl<T: AsFd> Async<T> {
         buffer: &mut Vec<u8>,
     ) -> Poll<io::Result<usize>> {
         self.poll_fill(cx, SOLE, buffer)
+    }
+
+    /// The same for one step of a long read, which may take less than there is room for.
+    pub(crate) fn poll_append(
+        &self,
+        cx: &mut Context<'_>,
+        bytes: &mut Vec<u8>,
+    ) -> Poll<io::Result<usize>> {
+        if !scratch::is_shortcut_to(bytes) {
+            return self.poll_read_to_vec(cx, bytes);
+        }
+        scratch::lend(bytes.room(), |area| {
+            let count = ready!(self.poll_fill(cx, SOLE, area))?;
+            bytes.extend_from_slice(&area[..count]);
+            Poll::Ready(Ok(count))
+        })
     }
 
     /// Reads into memory that need not be initialised, and gives the part that it filled.

@@ -6,6 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use super::Async;
+use crate::sys::memory;
 
 /// The least that a full buffer grows by. Beyond that it doubles.
 const LEAST_GROWTH: usize = 1024;
@@ -19,9 +20,9 @@ impl<T: AsFd> Async<T> {
         let before = bytes.len();
         loop {
             if bytes.len() == bytes.capacity() {
-                bytes.try_reserve(LEAST_GROWTH)?;
+                memory::reserve(bytes, LEAST_GROWTH)?;
             }
-            if poll_fn(|cx| self.poll_read_to_vec(cx, bytes)).await? == 0 {
+            if poll_fn(|cx| self.poll_append(cx, bytes)).await? == 0 {
                 return Ok(bytes.len() - before);
             }
         }

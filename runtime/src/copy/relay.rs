@@ -13,7 +13,8 @@ use futures::{AsyncRead, AsyncWrite};
 
 use super::pipes::{Load, Pipes};
 use crate::budget::budgeted;
-use crate::stream::buffer::{Buffer, CHUNK, with_scratch};
+use crate::scratch;
+use crate::stream::buffer::{Buffer, CHUNK};
 use crate::stream::socket::Socket;
 use crate::sys::splice::is_refusal;
 
@@ -115,13 +116,13 @@ impl Relay {
         reader: &mut (impl AsyncRead + Unpin),
         writer: &mut (impl AsyncWrite + Unpin),
     ) -> Poll<Result<usize, Failure>> {
-        with_scratch(|scratch| {
-            let count = match ready!(Pin::new(reader).poll_read(cx, scratch)) {
+        scratch::lend(CHUNK, |area| {
+            let count = match ready!(Pin::new(reader).poll_read(cx, area)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Poll::Ready(Ok(0)),
                 read => read.map_err(Failure::Read)?,
             };
             self.input_has_ended = count == 0;
-            let mut rest = &scratch[..count];
+            let mut rest = &area[..count];
             if count > 0
                 && let Poll::Ready(written) = Pin::new(writer).poll_write(cx, rest)
             {

@@ -12,7 +12,8 @@ use std::time::Duration;
 use futures::{AsyncRead, AsyncWrite, FutureExt};
 
 use crate::budget::budgeted;
-use crate::stream::buffer::with_scratch;
+use crate::scratch;
+use crate::stream::buffer::CHUNK;
 use crate::stream::socket::Socket;
 use crate::time::{Backoff, now, timeout};
 
@@ -41,7 +42,7 @@ impl<'a, T: AsyncRead + AsyncWrite + Unpin + 'static> Survivor<'a, T> {
             let step = work(cx, self.io);
             while step.is_pending() && !self.input_is_over {
                 match budgeted(cx, |cx| {
-                    with_scratch(|scratch| Pin::new(&mut *self.io).poll_read(cx, scratch))
+                    scratch::lend(CHUNK, |area| Pin::new(&mut *self.io).poll_read(cx, area))
                 }) {
                     Poll::Pending => break,
                     Poll::Ready(Ok(count)) => self.input_is_over = count == 0,

@@ -6,23 +6,24 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{self, Poll, ready};
 
 use futures::future::{LocalBoxFuture, select};
-use futures::{AsyncRead, AsyncReadExt, FutureExt};
+use futures::{AsyncRead, FutureExt};
 
 use super::offload::{CHUNK, Shortcut, Source};
 use crate::budget::budgeted;
 use crate::error::Context;
 use crate::io::Async;
-use crate::spawn;
 use crate::sync::Event;
 use crate::sys::io::is_ready;
-use crate::sys::stdio as sys;
+use crate::sys::{memory, stdio as sys};
+use crate::{scratch, spawn};
 
 /// Clones read from the same place, and each can wait.
 pub(crate) struct Reader {
@@ -174,14 +175,16 @@ pub(crate) async fn read_to_end(
     source: &mut (impl AsyncRead + Unpin),
     bytes: &mut Vec<u8>,
 ) -> io::Result<usize> {
-    let (before, mut piece) = (bytes.len(), vec![0; 8 << 10]);
-    while let count @ 1.. = source.read(&mut piece).await? {
-        bytes.try_reserve(count)?;
-        bytes.extend_from_slice(&piece[..count]);
-        if count == piece.len() {
-            piece.resize(CHUNK.min(count * 2), 0);
-        }
-    }
+    let before = bytes.len();
+    let mut step = |cx: &mut task::Context<'_>| {
+        scratch::lend(scratch::SIZE, |area| {
+            let count = ready!(Pin::new(&mut *source).poll_read(cx, area))?;
+            memory::reserve(bytes, count)?;
+            bytes.extend_from_slice(&area[..count]);
+            Poll::Ready(io::Result::Ok(count))
+        })
+    };
+    while poll_fn(&mut step).await? > 0 {}
     Ok(bytes.len() - before)
 }
 

@@ -4,7 +4,7 @@
 use std::io;
 use std::ops::Range;
 
-use crate::sys::process as sys;
+use crate::sys::memory;
 
 /// How much of each output stream is kept for the [`Output`](super::Output).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +36,6 @@ impl Default for Capture {
 const DEFAULT_LIMIT: usize = 1 << 30;
 const FIRST_READ: usize = 8 << 10;
 const LARGEST_READ: usize = 256 << 10;
-const HUGE_PAGE: usize = 2 << 20;
-const HEADER_ROOM: usize = 4096;
 
 pub(super) struct Tap {
     pub(super) bytes: Vec<u8>,
@@ -75,14 +73,7 @@ impl Tap {
         if unwanted.len() >= self.bytes.len() - unwanted.end {
             self.cut(unwanted);
         }
-        let (len, needed) = (self.bytes.len(), self.bytes.len() + self.room);
-        if needed > self.bytes.capacity().max(HUGE_PAGE / 2) {
-            // With the allocator's header this is whole huge pages, which the kernel then aligns.
-            let capacity = (needed + HEADER_ROOM).next_power_of_two() - HEADER_ROOM;
-            self.bytes.try_reserve_exact(capacity - len)?;
-            sys::advise_huge_pages(&mut self.bytes);
-        }
-        Ok(self.bytes.try_reserve(self.room)?)
+        memory::reserve(&mut self.bytes, self.room)
     }
 
     pub(super) fn record_read(&mut self, bytes: usize) {
@@ -177,7 +168,11 @@ impl Tap {
         self.capture_unseen();
         let excess = self.passed_limit().map(|limit| limit..self.bytes.len());
         self.cut(excess.unwrap_or(self.unwanted()));
-        self.bytes.shrink_to_fit();
+        // glibc keeps large blocks only of a size that it has seen freed. Trimming them all would
+        // have every run map its memory anew, which takes longer than filling it.
+        if self.bytes.len() < (self.bytes.capacity() / 4).max(LARGEST_READ) {
+            self.bytes.shrink_to_fit();
+        }
         let taken = std::mem::replace(self, Self::new(self.capture, true));
         (taken.bytes, taken.omitted)
     }

@@ -258,7 +258,7 @@ impl Child {
             let Some(pipe) = slot else { continue };
             let read = pipe.poll_receive(cx, |pipe, cx| {
                 tap.make_room()?;
-                pipe.poll_read_to_vec(cx, &mut tap.bytes)
+                pipe.poll_append(cx, &mut tap.bytes)
             });
             progressed |= read.is_ready();
             match read {

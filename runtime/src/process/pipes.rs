@@ -14,6 +14,7 @@ use futures::io::{AsyncRead, AsyncWrite};
 use super::job::{Job, Watcher};
 use super::owner::Owner;
 use crate::io::Async;
+use crate::sys::memory;
 use crate::sys::process::{self as sys, PipeGrowth};
 
 /// The size that a busy pipe grows to. A larger one is slower, because its bytes leave the cache.
@@ -149,9 +150,8 @@ impl ChildOutput {
     pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
         let before = bytes.len();
         loop {
-            bytes.try_reserve(4096)?;
-            let read =
-                poll_fn(|cx| self.poll_receive(cx, |pipe, cx| pipe.poll_read_to_vec(cx, bytes)));
+            memory::reserve(bytes, 4096)?;
+            let read = poll_fn(|cx| self.poll_receive(cx, |pipe, cx| pipe.poll_append(cx, bytes)));
             if read.await? == 0 {
                 self.owner.job.check()?;
                 return Ok(bytes.len() - before);

@@ -5,9 +5,10 @@
 use std::io::{self, ErrorKind};
 use std::task::{Context, Poll, ready};
 
-use super::buffer::{CHUNK, MOST_AT_ONCE, with_scratch};
+use super::buffer::{CHUNK, MOST_AT_ONCE};
 use super::endpoint::Endpoint;
 use super::state::{Input, Output, State};
+use crate::scratch;
 
 impl State {
     // ANCHOR: advance
@@ -89,7 +90,7 @@ impl State {
         }
         for _ in 0..MOST_AT_ONCE / CHUNK {
             let Some(reader) = self.endpoint.reader() else { return Poll::Ready(()) };
-            match ready!(with_scratch(|scratch| reader.poll_read(cx, scratch))) {
+            match ready!(scratch::lend(CHUNK, |area| reader.poll_read(cx, area))) {
                 Ok(1..) => self.extras().heard = true,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Ok(0) | Err(_) => {

@@ -1,9 +1,9 @@
 //! Memory that is lent only while there are bytes in it.
 //!
-//! Reads land in one scratch area a thread. Only bytes that must wait are kept in a [`Buffer`],
+//! Reads land in the thread's scratch area. Only bytes that must wait are kept in a [`Buffer`],
 //! which hands its memory to the thread's bounded stock as soon as it is empty.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 /// The most that a buffer takes in one step. A write of this size gains nothing from company.
 pub(crate) const CHUNK: usize = 64 * 1024;
@@ -15,23 +15,7 @@ const LARGEST_SPARE: usize = 4 * CHUNK;
 const STOCK_LIMIT: usize = 32 * CHUNK;
 
 thread_local! {
-    static SCRATCH: Cell<Option<Box<[u8]>>> = const { Cell::new(None) };
     static STOCK: RefCell<Stock> = const { RefCell::new(Stock { blocks: Vec::new(), size: 0 }) };
-}
-
-/// Lends a [`CHUNK`] of the scratch area to `work`.
-pub(crate) fn with_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
-    with_whole_scratch(|scratch| work(&mut scratch[..CHUNK]))
-}
-
-/// Lends all of the scratch area, for bytes that need not be kept. A nested call, from a reader
-/// within a reader, gets its own.
-pub(crate) fn with_whole_scratch<T>(work: impl FnOnce(&mut [u8]) -> T) -> T {
-    let scratch = SCRATCH.try_with(Cell::take).ok().flatten();
-    let mut scratch = scratch.unwrap_or_else(|| vec![0; MOST_AT_ONCE].into_boxed_slice());
-    let result = work(&mut scratch);
-    let _ = SCRATCH.try_with(|slot| slot.set(Some(scratch)));
-    result
 }
 
 // ANCHOR: buffer

@@ -1,26 +1,28 @@
 //! The reading half of a stream.
 //!
-//! Bytes leave its buffer only in the poll that returns them, so every read is cancel-safe.
+//! Bytes leave its buffer only in the poll that returns them, or are put back, so every read is
+//! cancel-safe.
 
+mod bulk;
+
+use std::fmt;
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
-use std::{fmt, mem};
 
 use futures::{AsyncBufRead, AsyncRead, Stream};
 
-use super::buffer::{Buffer, CHUNK, with_scratch};
+use super::buffer::{Buffer, CHUNK};
 use super::connection::Connection;
 use super::delivery::Shared;
 use super::endpoint::Endpoint;
 use super::state::Input;
 use crate::budget::budgeted;
+use crate::scratch;
 
 const DEFAULT_LIMIT: usize = 64 * 1024;
-/// The most that a read to the end takes, unless it is given a limit.
-const WHOLE_LIMIT: usize = 64 << 20;
 
 /// Reads bytes, frames and lines.
 ///
@@ -61,60 +63,6 @@ impl StreamReader {
     /// `into` is empty.
     pub async fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         poll_fn(|cx| Pin::new(&mut *self).poll_read(cx, into)).await
-    }
-
-    /// Fills `into`.
-    ///
-    /// # Errors
-    /// [`ErrorKind::UnexpectedEof`] if the input ends first. What did arrive can still be read.
-    pub async fn read_exact(&mut self, into: &mut [u8]) -> io::Result<()> {
-        poll_fn(|cx| budgeted(cx, |cx| self.poll_buffer(cx, into.len()))).await?;
-        self.take_into(into);
-        Ok(())
-    }
-
-    /// [`read_to_end_within`](Self::read_to_end_within) a limit of 64 MiB.
-    pub async fn read_to_end(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
-        self.read_to_end_within(bytes, WHOLE_LIMIT).await
-    }
-
-    /// Appends the rest of the input to `bytes`, and says how much that was. After an error or a
-    /// cancellation, what was read is in `bytes`, and a later read goes on from there.
-    ///
-    /// # Errors
-    /// [`ErrorKind::InvalidData`] if `bytes` would grow longer than `limit`.
-    pub async fn read_to_end_within(
-        &mut self,
-        bytes: &mut Vec<u8>,
-        limit: usize,
-    ) -> io::Result<usize> {
-        let before = bytes.len();
-        loop {
-            let count = self.buffer.len().min(limit.saturating_sub(bytes.len()));
-            bytes.try_reserve(count)?;
-            bytes.extend_from_slice(self.buffer.lend(count));
-            if !self.buffer.is_empty() {
-                return Err(too_long("the input", limit));
-            }
-            if poll_fn(|cx| self.poll_fill(cx)).await? == 0 {
-                return Ok(bytes.len() - before);
-            }
-        }
-    }
-
-    /// Appends the rest of the input to `text`, and says how many bytes that was.
-    ///
-    /// # Errors
-    /// [`ErrorKind::InvalidData`] if the rest is longer than 64 MiB or is not UTF-8. Nothing is
-    /// taken, so [`read_to_end_within`](Self::read_to_end_within) can go on from there.
-    pub async fn read_to_string(&mut self, text: &mut String) -> io::Result<usize> {
-        while self.buffer.len() <= WHOLE_LIMIT {
-            if poll_fn(|cx| self.poll_fill(cx)).await? == 0 {
-                text.push_str(as_text("the input", self.buffer.bytes())?);
-                return Ok(mem::take(&mut self.buffer).len());
-            }
-        }
-        Err(too_long("the input", WHOLE_LIMIT))
     }
 
     /// Reads through the next `delimiter`, and returns the bytes with it. The last piece of the
@@ -160,18 +108,6 @@ impl StreamReader {
         budgeted(cx, |cx| self.poll_piece(cx, b'\n', Some(b'\r')))
     }
 
-    /// Fills the buffer until it has `wanted` bytes.
-    fn poll_buffer(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<()>> {
-        while self.buffer.len() < wanted {
-            if ready!(self.poll_fill(cx))? == 0 {
-                let cause =
-                    format!("the input ended after {} of {wanted} bytes", self.buffer.len());
-                return Poll::Ready(Err(io::Error::new(ErrorKind::UnexpectedEof, cause)));
-            }
-        }
-        Poll::Ready(Ok(()))
-    }
-
     // ANCHOR: piece
     /// Fills the buffer until it starts with a whole piece, which ends in `delimiter` or in
     /// `prefix` and `delimiter`. Takes nothing.
@@ -205,9 +141,9 @@ impl StreamReader {
 
     /// Adds one read to the buffer, and says how many bytes that was.
     fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
-        let polled = with_scratch(|scratch| {
-            self.poll_source(cx, scratch).map_ok(|count| {
-                self.buffer.push(&scratch[..count]);
+        let polled = scratch::lend(CHUNK, |area| {
+            self.poll_source(cx, area).map_ok(|count| {
+                self.buffer.push(&area[..count]);
                 count
             })
         });

@@ -3,6 +3,7 @@
 
 pub(crate) mod clock;
 pub(crate) mod io;
+pub(crate) mod memory;
 pub(crate) mod net;
 pub(crate) mod process;
 pub(crate) mod send_queue;

@@ -155,22 +155,6 @@ fn set_pipe_size(_: BorrowedFd<'_>, _: usize) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Asks for huge pages behind `buffer`, so that filling it takes a fault every 2 MiB rather than
-/// every 4 KiB. It is only advice, and changes no byte.
-#[cfg(target_os = "linux")]
-pub(crate) fn advise_huge_pages(buffer: &mut Vec<u8>) {
-    // SAFETY: the call takes no pointers.
-    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    // Rounding outwards keeps the allocator's mapping in one piece, which `mremap` needs.
-    let lead = buffer.as_ptr().addr() % page;
-    let start = buffer.as_mut_ptr().wrapping_sub(lead);
-    // SAFETY: this advice affects neither the contents nor the validity of any memory.
-    unsafe { libc::madvise(start.cast(), lead + buffer.capacity(), libc::MADV_HUGEPAGE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn advise_huge_pages(_: &mut Vec<u8>) {}
-
 /// `bytes` as text if they are ASCII. For a short line this is several times as fast as checking
 /// for UTF-8.
 #[inline]
