@@ -16,13 +16,14 @@ const MIB: usize = 1 << 20;
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn main() -> ExitCode {
-    harness::roles(&[("stream", stream_through)]);
+    harness::roles(&[("stream", stream_through), ("repeat", communicate_repeatedly)]);
     let mut suite = Suite::new("Subprocesses");
     for parent_mib in [0, 2048] {
         let parent = Parent { resident_mib: parent_mib, memory: Default::default() };
         communicate(&mut suite, &parent);
         run_true(&mut suite, &parent);
     }
+    smaller_inputs(&mut suite);
     pipeline(&mut suite);
     live_lines(&mut suite);
     many_jobs(&mut suite);
@@ -61,8 +62,12 @@ fn command(program: &str, timeout: Option<Duration>) -> Command {
     command
 }
 
+fn pattern(len: usize) -> Vec<u8> {
+    (0..len).map(|index| (index % 251) as u8).collect()
+}
+
 fn communicate(suite: &mut Suite, parent: &Parent) {
-    let input: Vec<u8> = (0..64 * MIB).map(|index| (index % 251) as u8).collect();
+    let input = pattern(64 * MIB);
     let checked = |start: Instant, succeeded: bool, stdout: &[u8]| {
         let elapsed = start.elapsed();
         assert!(succeeded && stdout == input, "the bytes did not come back");
@@ -92,6 +97,33 @@ fn communicate(suite: &mut Suite, parent: &Parent) {
         .rounds(11)
         .headline(parent.resident_mib == 0)
         .run();
+}
+
+/// Each contender has a process of its own, as what one frees changes how the next is served.
+fn smaller_inputs(suite: &mut Suite) {
+    for (size, bytes) in [("1 KiB", 1024), ("1 MiB", MIB), ("10 MiB", 10 * MIB)] {
+        let cost = |who: &str| figure_from(role("repeat")?.arg(who).arg(bytes.to_string()));
+        suite
+            .workload(format!("communicate, {size} through cat, repeatedly"), Unit::time("a run"))
+            .contender("selio", || cost("selio"))
+            .contender("tokio", || cost("tokio"))
+            .target_best(1.0)
+            .run();
+    }
+}
+
+fn communicate_repeatedly(arguments: &[String]) -> Result<()> {
+    let input = pattern(arguments[1].parse()?);
+    let nanos = match arguments[0].as_str() {
+        "selio" => runtime::block_on(time_each_async(1, async || {
+            assert!(Command::new("cat").communicate(&input).await.unwrap().stdout == input);
+        })),
+        _ => on_tokio(time_each_async(1, async || {
+            assert!(tokio_communicate(&input).await.unwrap().stdout == input);
+        }))?,
+    };
+    println!("{nanos}");
+    Ok(())
 }
 
 async fn tokio_communicate(input: &[u8]) -> Result<Output> {

@@ -10,7 +10,8 @@ use harness::{Result, listen};
 
 use crate::BUFFER;
 
-pub fn serve(_: &[String]) -> Result<()> {
+/// With a `timeout` of 0 it spins, and with -1 it sleeps.
+pub fn serve(timeout: i32) -> Result<()> {
     let listener = listen()?;
     // SAFETY: it takes no pointers. The descriptor lasts as long as the process.
     let epoll = check(unsafe { libc::epoll_create1(0) })?;
@@ -21,7 +22,8 @@ pub fn serve(_: &[String]) -> Result<()> {
     let mut buffer = vec![0; BUFFER];
     loop {
         // SAFETY: the kernel writes no more events than the array holds.
-        let ready = unsafe { libc::epoll_wait(epoll, events.as_mut_ptr(), events.len() as _, -1) };
+        let ready =
+            unsafe { libc::epoll_wait(epoll, events.as_mut_ptr(), events.len() as _, timeout) };
         for event in &events[..check(ready)? as usize] {
             let fd = event.u64 as usize;
             if let Some(Some(stream)) = streams.get_mut(fd) {

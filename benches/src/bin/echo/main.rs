@@ -16,6 +16,7 @@ use harness::{example, grouped, instructions_per_message, python, role, sample_t
 const BUFFER: usize = 16 * 1024;
 
 const FLOOR: &str = "bare epoll";
+const SPINNING: &str = "bare epoll, spinning";
 const BUSY: &str = "selio, busy_poll";
 const PROTOCOL: &str = "selio, Protocol";
 
@@ -23,7 +24,8 @@ fn main() -> ExitCode {
     harness::roles(&[
         (BUSY, busy::serve),
         (PROTOCOL, protocol::serve),
-        (FLOOR, floor::serve),
+        (FLOOR, |_| floor::serve(-1)),
+        (SPINNING, |_| floor::serve(0)),
         ("tokio", peers::tokio),
         ("smol", peers::smol),
         ("monoio", peers::monoio),
@@ -59,9 +61,10 @@ fn one_connection(suite: &mut Suite) {
         .run();
 
     let workload = suite.workload("echo, 1 connection, round trips", Unit::rate("messages"));
-    let names = [BUSY, "selio", FLOOR, "tokio", "smol", "monoio"];
+    let names = [BUSY, SPINNING, "selio", FLOOR, "tokio", "smol", "monoio"];
     enter(workload, &names, move |command| load.rate(&Server::start(command)?))
         .target(1.6, "tokio")
+        .target(0.95, SPINNING)
         .headline(true)
         .run();
 
@@ -122,7 +125,10 @@ fn enter<'a>(
 ) -> Workload<'a> {
     names.iter().fold(workload, |workload, &name| {
         let sample = move || measure(&mut server(name)?);
-        if name == FLOOR { workload.floor(name, sample) } else { workload.contender(name, sample) }
+        match name {
+            FLOOR | SPINNING => workload.floor(name, sample),
+            _ => workload.contender(name, sample),
+        }
     })
 }
 

@@ -1,8 +1,9 @@
 //! Servers written the obvious way: the `lines`, `chat`, `proxy` and `prefork` examples, unchanged,
-//! and senders of bulk data, beside the same programs on tokio and asyncio.
+//! and movers of bulk data, beside the same programs on tokio and asyncio.
 
 mod bulk;
 mod clients;
+mod receive;
 mod servers;
 
 use std::process::{Command, ExitCode};
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     relay(&mut suite);
     copy(&mut suite);
     send(&mut suite);
+    uploads(&mut suite);
     chat(&mut suite);
     connections(&mut suite);
     latency(&mut suite);
@@ -153,6 +155,24 @@ fn send(suite: &mut Suite) {
             .contender("tokio, copy_buf of 256 KiB", || cost("tuned-file"))
             .target_best(1.0)
             .rounds(7)
+            .run();
+    }
+}
+
+fn uploads(suite: &mut Suite) {
+    for (how, frame) in [
+        ("in frames of 128 bytes", Some(128)),
+        ("in frames of 3 MiB", Some(3 << 20)),
+        ("whole", None),
+    ] {
+        let cost = |name| receive::cost(&mut role(name)?, frame);
+        let name = format!("receive {} MiB {how}", receive::MEBIBYTES);
+        suite
+            .workload(name, Unit::time("of CPU a KiB"))
+            .contender("selio", || cost("selio-receive"))
+            .contender("tokio", || cost("receive"))
+            .target_best(1.0)
+            .rounds(5)
             .run();
     }
 }

@@ -8,8 +8,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::broadcast;
 
-use crate::bulk;
 use crate::clients::{DOWNLOAD, block};
+use crate::{bulk, receive};
 
 pub const ROLES: &[Role] = &[
     ("lines", |_| serve(lines)),
@@ -25,6 +25,8 @@ pub const ROLES: &[Role] = &[
     ("file", |arguments| bulk::tokio_file(arguments, None)),
     ("tuned-file", |arguments| bulk::tokio_file(arguments, Some(256 << 10))),
     ("selio-file", bulk::selio_file),
+    ("receive", receive::tokio),
+    ("selio-receive", receive::selio),
     ("copy", bulk::tokio_copy),
     ("selio-copy", bulk::selio_copy),
 ];

@@ -40,6 +40,32 @@ pub fn run(suite: &mut Suite) {
             },
         );
     }
+    for (size, len) in [("4 KiB", 4 * KIB), ("1 MiB", MIB)] {
+        let (path, data) = (&folder.path().join("whole"), &pattern(len));
+        std::fs::write(path, data).expect("room for a small file");
+        beside_tokio(
+            suite,
+            (&format!("File opened and read to its end, {size}"), "a file", Cores::All),
+            async || {
+                time_each_async(1, async || {
+                    let mut file = runtime::fs::File::open(path).await.unwrap();
+                    let mut bytes = Vec::new();
+                    file.read_to_end(&mut bytes).await.unwrap();
+                    assert!(bytes == *data);
+                })
+                .await
+            },
+            async || {
+                time_each_async(1, async || {
+                    let mut file = tokio::fs::File::open(path).await.unwrap();
+                    let mut bytes = Vec::new();
+                    tokio::io::AsyncReadExt::read_to_end(&mut file, &mut bytes).await.unwrap();
+                    assert!(bytes == *data);
+                })
+                .await
+            },
+        );
+    }
     for (size, piece, pieces) in [("1 KiB", KIB, 256), ("1 MiB", MIB, 16)] {
         let data = &pattern(piece * pieces);
         beside_tokio(

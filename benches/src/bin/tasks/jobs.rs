@@ -30,6 +30,18 @@ pub fn spawn<R: Runtime>(tasks: usize) -> Result<f64> {
     }))
 }
 
+/// The same once, with no warm-up. In a new process, that is mostly the cost of new memory.
+pub fn first_spawn<R: Runtime>(tasks: usize) -> Result<f64> {
+    R::block_on(async {
+        let start = Instant::now();
+        let handles: Vec<_> = (0..tasks).map(|index| R::spawn(async move { index })).collect();
+        for (index, handle) in handles.into_iter().enumerate() {
+            assert_eq!(handle.await, index);
+        }
+        nanos_each(start.elapsed(), tasks)
+    })
+}
+
 /// Has each of `tasks` wake itself and wait, so often that spawning it counts for little.
 pub fn switch<R: Runtime>(tasks: usize) -> Result<f64> {
     let turns = (500_000 / tasks).max(20);

@@ -55,6 +55,9 @@ fn tasks(suite: &mut Suite) {
             _ => workload.target_best(1.0).rounds(3).run(),
         }
     }
+    let workload =
+        suite.workload("spawn and join, a new process's first 1,000,000", Unit::time("a task"));
+    enter!(workload, burst_in_child(1_000_000, "first")).target_best(1.0).rounds(3).run();
     for tasks in [10, 1000, 100_000] {
         let name = format!("switch among {} tasks", grouped(tasks));
         let workload = enter!(suite.workload(name, Unit::time("a switch")), jobs::switch(tasks));
@@ -119,9 +122,13 @@ fn burst_in_child<R: Runtime>(tasks: usize, moment: &str) -> Result<f64> {
 }
 
 fn burst<R: Runtime>(arguments: &[String]) -> Result<()> {
-    let [tasks, moment] = arguments else { return Err("expected TASKS during|after".into()) };
+    let [tasks, moment] = arguments else { return Err("expected TASKS first|during|after".into()) };
     let tasks = tasks.parse()?;
-    let burst = jobs::burst::<R>(tasks)?;
-    println!("{}", if moment == "during" { burst.during / tasks as f64 } else { burst.after });
+    let figure = match moment.as_str() {
+        "first" => jobs::first_spawn::<R>(tasks)?,
+        "during" => jobs::burst::<R>(tasks)?.during / tasks as f64,
+        _ => jobs::burst::<R>(tasks)?.after,
+    };
+    println!("{figure}");
     Ok(())
 }
