@@ -148,6 +148,8 @@ fn only_busy_pipes_grow_and_only_within_one_bound() {
             assert_eq!(children.iter().filter(|child| has_grown(child)).count(), 64);
             children.swap_remove(0).kill().unwrap();
             assert!(has_grown(&busy_child().await));
-        })
+        });
+        let portable = runtime::EventLoop::builder().portable().build().unwrap();
+        assert!(!portable.block_on(async { has_grown(&busy_child().await) }));
     });
 }

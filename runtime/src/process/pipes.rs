@@ -14,6 +14,7 @@ use futures::io::{AsyncRead, AsyncWrite};
 use super::job::{Job, Watcher};
 use super::owner::Owner;
 use crate::io::Async;
+use crate::net::fast_path;
 use crate::sys::memory;
 use crate::sys::process::{self as sys, PipeGrowth};
 
@@ -29,7 +30,7 @@ struct Traffic {
 
 impl Traffic {
     fn record(&mut self, pipe: BorrowedFd<'_>, bytes: usize) {
-        if bytes >= 16 << 10 && self.growth.is_none() {
+        if bytes >= 16 << 10 && self.growth.is_none() && fast_path() {
             self.large_transfers = (self.large_transfers + 1) % 8;
             if self.large_transfers == 0 {
                 self.growth = PipeGrowth::grow_to(pipe, BUSY_PIPE);
