@@ -1,8 +1,8 @@
 //! Streams, protocols and copying, over real sockets and over scripted readers and writers.
 
+mod bulk;
 mod closing;
 mod copy;
-mod frames;
 mod peers;
 mod protocol;
 mod reader;

@@ -23,8 +23,11 @@ pub(crate) fn reserve(buffer: &mut Vec<u8>, room: usize) -> io::Result<()> {
 fn advise_huge_pages(buffer: &mut Vec<u8>) {
     // SAFETY: the call takes no pointers.
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-    // Rounding outwards keeps the allocator's mapping in one piece, which `mremap` needs.
     let lead = buffer.as_ptr().addr() % page;
+    if lead >= 32 {
+        return; // It shares the allocator's heap, where the advice would outlast it.
+    }
+    // Rounding outwards keeps the allocator's mapping in one piece, which `mremap` needs.
     let start = buffer.as_mut_ptr().wrapping_sub(lead);
     // SAFETY: this advice affects neither the contents nor the validity of any memory.
     unsafe { libc::madvise(start.cast(), lead + buffer.capacity(), libc::MADV_HUGEPAGE) };

@@ -97,7 +97,7 @@ impl StreamReader {
         bytes: &mut Vec<u8>,
         limit: usize,
     ) -> Poll<io::Result<usize>> {
-        scratch::lend(scratch::SIZE, |area| {
+        scratch::lend(limit.saturating_sub(bytes.len()).max(CHUNK), |area| {
             let count = ready!(self.poll_source(cx, area))?;
             if bytes.len() + count <= limit && memory::reserve(bytes, count).is_ok() {
                 bytes.extend_from_slice(&area[..count]);
@@ -135,6 +135,7 @@ impl Drop for Frame<'_> {
     fn drop(&mut self) {
         if self.filled < self.into.len() {
             self.reader.buffer.push(&self.into[..self.filled]);
+            self.reader.buffer.shrink();
         }
     }
 }

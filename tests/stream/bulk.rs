@@ -1,9 +1,12 @@
-//! Frames so large that `StreamReader` reads them in place, past its buffer.
+//! Frames and inputs so large that `StreamReader` reads them past its buffer.
 
 use std::io::ErrorKind;
 use std::pin::pin;
 
-use futures::{AsyncWriteExt, FutureExt, poll};
+use futures::io::{Cursor, repeat};
+use futures::{
+    AsyncBufReadExt, AsyncRead, AsyncWriteExt, FutureExt, StreamExt, TryStreamExt, poll, stream,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use runtime::stream::StreamReader;
@@ -13,6 +16,10 @@ use crate::peers::*;
 use crate::support::*;
 
 const KIB: usize = 1 << 10;
+
+fn silent_after(bytes: Vec<u8>) -> impl AsyncRead {
+    stream::iter([Ok(bytes)]).chain(stream::pending()).into_async_read()
+}
 
 #[test]
 fn a_large_frame_takes_no_memory_of_the_readers() {
@@ -47,13 +54,54 @@ fn what_came_of_a_large_frame_before_an_error_can_still_be_read() {
 #[test]
 fn a_frame_that_was_cancelled_far_in_is_not_copied_at_each_new_try() {
     block_on(async {
-        let (mut reader, _writer, mut far) = over_unix();
-        far.write_all(&[1; 100 * KIB]).await.unwrap();
+        let mut reader = StreamReader::new(silent_after(vec![1; 100 * KIB]));
         for is_touched in [true, false] {
             let mut frame = vec![0; 1024 * KIB];
             assert!(reader.read_exact(&mut frame).now_or_never().is_none());
             assert_eq!(frame[0] == 1, is_touched);
         }
+    });
+}
+
+#[test]
+fn a_frame_that_was_cancelled_at_its_start_keeps_little_memory() {
+    block_on(async {
+        let before = heap::bytes_in_use();
+        let mut readers = Vec::new();
+        for _ in 0..100 {
+            // A busy neighbour leaves a large block for the next buffer to take.
+            StreamReader::new(repeat(0)).fill_buf().await.unwrap();
+            let mut reader = StreamReader::new(silent_after(vec![1]));
+            assert!(reader.read_exact(&mut [0; 40 * KIB]).now_or_never().is_none());
+            readers.push(reader);
+            yield_now().await;
+        }
+        let growth = heap::bytes_in_use() - before;
+        assert!(growth < 1 << 20, "the readers keep {growth} bytes");
+    });
+}
+
+#[test]
+fn a_large_frame_that_is_always_ready_gives_way() {
+    block_on(async {
+        let (mut reader, mut frame) = (StreamReader::new(repeat(1)), vec![0; 48 << 20]);
+        assert!(reader.read_exact(&mut frame).now_or_never().is_none());
+    });
+}
+
+#[test]
+fn a_large_input_is_read_up_to_each_limit_and_little_further() {
+    block_on(async {
+        let (sent, mut bytes) = (pattern(5 << 20), Vec::new());
+        let mut reader = StreamReader::new(Cursor::new(sent.clone()));
+        for limit in [100, 300 * KIB, 3 << 20, sent.len() - 1] {
+            let outcome = reader.read_to_end_within(&mut bytes, limit).await;
+            assert_eq!(kind(outcome), ErrorKind::InvalidData);
+            assert!(bytes == sent[..limit]);
+            assert!(reader.fill_buf().await.unwrap().len() <= 64 * KIB);
+        }
+        assert_eq!(reader.read_to_end_within(&mut bytes, sent.len()).await.unwrap(), 1);
+        assert!(bytes == sent);
     });
 }
 
