@@ -72,8 +72,7 @@ impl<T: AsFd> Async<T> {
         self.call(|fd, calls| sys::io::write(fd, calls, bytes))
     }
 
-    /// Like [`try_write`](Self::try_write), from several slices.
-    pub fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    fn try_write_vectored(&self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         self.call(|fd, calls| sys::io::write_vectored(fd, calls, slices))
     }
 

@@ -14,7 +14,7 @@ use super::capture::{LineTooLong, Tap};
 use super::child::Child;
 use super::error::{Error, Reason};
 use crate::budget::budgeted;
-use crate::sys::process as sys;
+use crate::sys::text::ascii_text;
 
 /// The stream that a [`Piece`] came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,7 +38,7 @@ impl<'a> Piece<'a> {
     /// The bytes as text, with U+FFFD for whatever is not UTF-8.
     #[inline]
     pub fn text(&self) -> Cow<'a, str> {
-        sys::ascii_text(self.bytes).map_or_else(|| String::from_utf8_lossy(self.bytes), Cow::from)
+        ascii_text(self.bytes).map_or_else(|| String::from_utf8_lossy(self.bytes), Cow::from)
     }
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod send_queue;
 pub(crate) mod signal;
 pub(crate) mod splice;
 pub(crate) mod stdio;
+pub(crate) mod text;
 #[cfg(any(feature = "hyper", feature = "tokio-io"))]
 pub(crate) mod unfilled;
 #[cfg(feature = "pool")]
