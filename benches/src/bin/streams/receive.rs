@@ -37,14 +37,16 @@ pub fn selio(arguments: &[String]) -> Result<()> {
             }
             count = checked(count, &bytes);
         }
+        assert_eq!(count, MEBIBYTES << 20);
         writer.write(b"ok").await
     }))?)
 }
 
+/// Its buffer is as large as selio's.
 pub fn tokio(arguments: &[String]) -> Result<()> {
     let size = frame_size(arguments)?;
     serve(|socket| async move {
-        let mut socket = BufReader::new(socket);
+        let mut socket = BufReader::with_capacity(64 << 10, socket);
         let (mut bytes, mut count) = (vec![0; size.unwrap_or(0)], 0);
         while count < MEBIBYTES << 20 {
             match size {
@@ -53,6 +55,7 @@ pub fn tokio(arguments: &[String]) -> Result<()> {
             }
             count = checked(count, &bytes);
         }
+        assert_eq!(count, MEBIBYTES << 20);
         socket.write_all(b"ok").await
     })
 }
