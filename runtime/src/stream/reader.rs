@@ -157,6 +157,7 @@ impl StreamReader {
         budgeted(cx, |cx| self.connection.0.state().poll_read(cx, into))
     }
 
+    #[inline]
     fn take_into(&mut self, into: &mut [u8]) -> usize {
         let count = into.len().min(self.buffer.len());
         into[..count].copy_from_slice(&self.buffer.bytes()[..count]);

@@ -79,12 +79,11 @@ impl StreamReader {
     }
 
     /// Fills the buffer until it has `wanted` bytes.
+    #[inline]
     fn poll_buffer(&mut self, cx: &mut Context<'_>, wanted: usize) -> Poll<io::Result<()>> {
         while self.buffer.len() < wanted {
             if ready!(self.poll_fill(cx))? == 0 {
-                let cause =
-                    format!("the input ended after {} of {wanted} bytes", self.buffer.len());
-                return Poll::Ready(Err(io::Error::new(ErrorKind::UnexpectedEof, cause)));
+                return Poll::Ready(Err(cut_short(self.buffer.len(), wanted)));
             }
         }
         Poll::Ready(Ok(()))
@@ -107,6 +106,12 @@ impl StreamReader {
             Poll::Ready(Ok(count))
         })
     }
+}
+
+#[cold]
+fn cut_short(count: usize, wanted: usize) -> io::Error {
+    let cause = format!("the input ended after {count} of {wanted} bytes");
+    io::Error::new(ErrorKind::UnexpectedEof, cause)
 }
 
 /// A frame that is read in place. Unless it is completed, what has come of it goes back to the
