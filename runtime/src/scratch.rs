@@ -5,6 +5,10 @@
 //! malloc puts a large block 16 bytes into one. So the area begins in the middle of a page.
 
 use std::cell::Cell;
+use std::io;
+use std::task::{Poll, ready};
+
+use crate::sys::memory;
 
 pub(crate) const SIZE: usize = 256 << 10;
 const PAGE: usize = 4096;
@@ -22,8 +26,22 @@ pub(crate) fn lend<T>(len: usize, work: impl FnOnce(&mut [u8]) -> T) -> T {
     result
 }
 
-/// Whether `bytes` is large and lies badly, so that a read is best made here and copied to it. On
-/// other processors the second copy costs a few percent.
+/// Lends `len` bytes to `read`, and appends what that gives to `bytes`.
+pub(crate) fn append(
+    bytes: &mut Vec<u8>,
+    len: usize,
+    read: impl FnOnce(&mut [u8]) -> Poll<io::Result<usize>>,
+) -> Poll<io::Result<usize>> {
+    lend(len, |area| {
+        let count = ready!(read(area))?;
+        memory::reserve(bytes, count)?;
+        bytes.extend_from_slice(&area[..count]);
+        Poll::Ready(Ok(count))
+    })
+}
+
+/// Whether `bytes` is large and lies badly, so that a read is best made here and copied to it. Where
+/// the direct read would have been fast, the second copy costs a few percent.
 pub(crate) fn is_shortcut_to(bytes: &Vec<u8>) -> bool {
     bytes.capacity() >= SIZE && (1..32).contains(&(bytes.as_ptr().addr() % PAGE))
 }

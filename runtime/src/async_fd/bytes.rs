@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use futures::io::{AsyncRead, AsyncWrite};
 use socket2::SockRef;
@@ -38,11 +38,7 @@ impl<T: AsFd> Async<T> {
         if !scratch::is_shortcut_to(bytes) {
             return self.poll_read_to_vec(cx, bytes);
         }
-        scratch::lend(bytes.room(), |area| {
-            let count = ready!(self.poll_fill(cx, SOLE, area))?;
-            bytes.extend_from_slice(&area[..count]);
-            Poll::Ready(Ok(count))
-        })
+        scratch::append(bytes, bytes.room(), |area| self.poll_fill(cx, SOLE, area))
     }
 
     /// Reads into memory that need not be initialised, and gives the part that it filled.

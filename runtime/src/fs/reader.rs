@@ -22,7 +22,7 @@ use crate::error::Context;
 use crate::io::Async;
 use crate::sync::Event;
 use crate::sys::io::is_ready;
-use crate::sys::{memory, stdio as sys};
+use crate::sys::stdio as sys;
 use crate::{scratch, spawn};
 
 /// Clones read from the same place, and each can wait.
@@ -177,12 +177,7 @@ pub(crate) async fn read_to_end(
 ) -> io::Result<usize> {
     let before = bytes.len();
     let mut step = |cx: &mut task::Context<'_>| {
-        scratch::lend(scratch::SIZE, |area| {
-            let count = ready!(Pin::new(&mut *source).poll_read(cx, area))?;
-            memory::reserve(bytes, count)?;
-            bytes.extend_from_slice(&area[..count]);
-            Poll::Ready(io::Result::Ok(count))
-        })
+        scratch::append(bytes, scratch::SIZE, |area| Pin::new(&mut *source).poll_read(cx, area))
     };
     while poll_fn(&mut step).await? > 0 {}
     Ok(bytes.len() - before)

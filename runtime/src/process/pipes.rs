@@ -30,9 +30,9 @@ struct Traffic {
 
 impl Traffic {
     fn record(&mut self, pipe: BorrowedFd<'_>, bytes: usize) {
-        if bytes >= 16 << 10 && self.growth.is_none() && fast_path() {
+        if bytes >= 16 << 10 && self.growth.is_none() {
             self.large_transfers = (self.large_transfers + 1) % 8;
-            if self.large_transfers == 0 {
+            if self.large_transfers == 0 && fast_path() {
                 self.growth = PipeGrowth::grow_to(pipe, BUSY_PIPE);
             }
         }
