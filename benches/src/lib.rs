@@ -37,6 +37,13 @@ impl std::fmt::Display for Skipped {
 
 impl std::error::Error for Skipped {}
 
+/// Test data, whose period divides no buffer's size.
+pub fn pattern(len: usize) -> Vec<u8> {
+    let mut bytes = Vec::from_iter(0..251).repeat(len / 251 + 1);
+    bytes.truncate(len);
+    bytes
+}
+
 /// Runs `future` on tokio's current-thread runtime.
 pub fn on_tokio<F: Future>(future: F) -> Result<F::Output> {
     Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future))

@@ -6,7 +6,7 @@ use std::process::{ExitCode, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use harness::{
-    Result, Suite, Unit, example, figure_from, grouped, is_quick, nanos_each, on_tokio,
+    Result, Suite, Unit, example, figure_from, grouped, is_quick, nanos_each, on_tokio, pattern,
     resident_bytes, role, time_each, time_each_async, tool,
 };
 use runtime::process::{Capture, Command};
@@ -60,10 +60,6 @@ fn command(program: &str, timeout: Option<Duration>) -> Command {
         command.timeout(limit);
     }
     command
-}
-
-fn pattern(len: usize) -> Vec<u8> {
-    (0..len).map(|index| (index % 251) as u8).collect()
 }
 
 fn communicate(suite: &mut Suite, parent: &Parent) {

@@ -22,7 +22,7 @@ pub fn block() -> &'static [u8] {
     BLOCK.as_bytes()
 }
 
-fn connect(address: SocketAddr) -> io::Result<TcpStream> {
+pub fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     let socket = TcpStream::connect(address)?;
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(STALL_LIMIT))?;

@@ -1,14 +1,14 @@
 //! Servers that take uploads, in frames or whole, and the client that measures them.
 
 use std::io::{Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use harness::{Core, Result, Server, nanos_each, pin, sample_time};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
-use crate::clients::block;
+use crate::clients::{block, connect};
 use crate::servers::{selio_server, serve};
 
 /// One connection's upload is this many copies of [`block`].
@@ -65,8 +65,7 @@ pub fn cost(receiver: &mut Command, frame: Option<usize>) -> Result<f64> {
     let receiver = Server::start(receiver.args(frame.map(|size| size.to_string())))?;
     let _pinned = pin(Core::Load);
     let upload = || -> Result<()> {
-        let (mut socket, mut answer) = (TcpStream::connect(receiver.addr)?, String::new());
-        socket.set_read_timeout(Some(Duration::from_secs(20)))?;
+        let (mut socket, mut answer) = (connect(receiver.addr)?, String::new());
         (0..MEBIBYTES).try_for_each(|_| socket.write_all(block()))?;
         socket.shutdown(Shutdown::Write)?;
         socket.read_to_string(&mut answer)?;

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::thread;
 use std::time::Instant;
 
-use harness::{Result, Suite, Unit, nanos_each, on_tokio, role, time_each_async};
+use harness::{Result, Suite, Unit, nanos_each, on_tokio, pattern, role, time_each_async};
 
 use crate::{Cores, beside_tokio};
 
@@ -89,12 +89,6 @@ pub fn run(suite: &mut Suite) {
             .rounds(5)
             .run();
     }
-}
-
-fn pattern(len: usize) -> Vec<u8> {
-    let mut bytes = Vec::from_iter(0..251).repeat(len / 251 + 1);
-    bytes.truncate(len);
-    bytes
 }
 
 async fn selio_file(path: &Path, data: &[u8], piece: usize) -> Result<()> {
